@@ -3,7 +3,8 @@
  * The unwinder (unwind.h) is one source compiled twice. In BPF its surroundings are walk_bpf.h: the
  * live process and the rules that the daemon has published. When those do not cover a frame, the
  * walk stops with WALK_NEEDS_DAEMON and is handed over: its position and a copy of the stack go
- * through the ring, and the daemon runs the same steps in its own surroundings, daemon/walker.c.
+ * through the ring, and the daemon runs the same steps in its own surroundings,
+ * daemon/pipeline/walker.c.
  *
  * A step that needs the daemon must leave the position and the words as it found them. */
 #pragma once

@@ -5,9 +5,9 @@
 #include "base/clock.h"
 #include "cli/options.h"
 #include "cli/verbs.h"
-#include "daemon/host_check.h"
-#include "daemon/opener.h"
-#include "daemon/programs.h"
+#include "daemon/kernel/host_check.h"
+#include "daemon/kernel/opener.h"
+#include "daemon/kernel/programs.h"
 
 static int check_programs(Error *finding) {
     CLEANUP(programs_freep) Programs *programs = NULL;

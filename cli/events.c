@@ -1,6 +1,6 @@
 #include "cli/reading.h"
 #include "cli/verbs.h"
-#include "daemon/hooks.h"
+#include "daemon/kernel/hooks.h"
 #include "query/report/known_events.h"
 #include "query/report/summary.h"
 #include "store/writer.h"

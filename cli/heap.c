@@ -11,8 +11,8 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
-#include "daemon/cgroups.h"
-#include "daemon/process.h"
+#include "daemon/processes/cgroups.h"
+#include "daemon/processes/process.h"
 #include "query/report/known_events.h"
 #include "store/writer.h"
 

@@ -2,9 +2,9 @@
  * table and the kernel's symbols, samples to their event's source. */
 #pragma once
 
-#include "daemon/cpus.h"
 #include "daemon/host/monitor.h"
-#include "daemon/sources.h"
+#include "daemon/kernel/cpus.h"
+#include "daemon/sources/sources.h"
 
 typedef struct IntakeConfig {
     const Programs *programs;

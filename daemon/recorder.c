@@ -10,8 +10,8 @@
 #include "base/log.h"
 #include "base/privileges.h"
 #include "base/units.h"
-#include "daemon/host_check.h"
 #include "daemon/intake.h"
+#include "daemon/kernel/host_check.h"
 
 #define DRAIN_INTERVAL (250 * NSEC_PER_MSEC)
 /* After a wake-up the next is no sooner than this, so that a storm of events costs few. It is short

@@ -5,7 +5,7 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/events.h"
-#include "daemon/runtime.h"
+#include "daemon/pipeline/runtime.h"
 #include "daemon/scope.h"
 #include "store/writer.h"
 

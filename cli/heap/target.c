@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "daemon/jvm.h"
+#include "daemon/pipeline/jvm.h"
 #include "symbolizer/indexer.h"
 
 /* main, Reference Handler, Finalizer and Signal Dispatcher; the next comes after attach is set up.

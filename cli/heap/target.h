@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "daemon/procfs.h"
+#include "daemon/processes/procfs.h"
 
 typedef struct Target {
     int pidfd;

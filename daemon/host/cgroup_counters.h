@@ -2,8 +2,8 @@
  * quota is set, so that is read for the cgroups above them too. */
 #pragma once
 
-#include "daemon/cgroups.h"
 #include "daemon/host/readings.h"
+#include "daemon/processes/cgroups.h"
 
 typedef struct CgroupCounters {
     Table throttling; /* cgroup id -> Odometer, for those that have had a quota */

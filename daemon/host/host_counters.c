@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "daemon/procfs.h"
+#include "daemon/processes/procfs.h"
 
 static void read_cpu(HostCounters *counters, const Subject *host) {
     /* The columns of /proc/stat: user, nice, system, idle, iowait, irq, softirq, steal. */

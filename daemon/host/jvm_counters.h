@@ -2,9 +2,9 @@
  * read and closed in jobs, and stays open so that the last reading can follow the JVM's exit. */
 #pragma once
 
-#include "daemon/cgroups.h"
 #include "daemon/host/readings.h"
-#include "daemon/process.h"
+#include "daemon/processes/cgroups.h"
+#include "daemon/processes/process.h"
 
 typedef struct JvmCounters JvmCounters;
 

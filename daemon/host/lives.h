@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "daemon/process.h"
+#include "daemon/processes/process.h"
 #include "store/writer.h"
 
 typedef struct Lives {

@@ -2,8 +2,8 @@
  * JVMs were going through. */
 #pragma once
 
-#include "daemon/cgroups.h"
-#include "daemon/process_table.h"
+#include "daemon/processes/cgroups.h"
+#include "daemon/processes/process_table.h"
 #include "daemon/scope.h"
 #include "store/writer.h"
 

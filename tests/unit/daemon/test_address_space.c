@@ -1,4 +1,4 @@
-#include "daemon/address_space.h"
+#include "daemon/processes/address_space.h"
 #include "tests/unit/unit.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "daemon/host_check.h"
+#include "daemon/kernel/host_check.h"
 #include "tests/unit/unit.h"
 
 static void kernels_that_lock_up_are_known(void **state) {

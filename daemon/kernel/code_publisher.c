@@ -1,0 +1,199 @@
+#include "daemon/kernel/code_publisher.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+
+#include "base/log.h"
+#include "bpf/walk.h"
+#include "daemon/pipeline/runtime.h"
+
+#define ARENA_SIZE (ARENA_WORDS * sizeof(uint64_t))
+/* Neighbours are loaded together: 256 KiB of code, whose rows take some 30 KiB. */
+enum {
+    GRANULES_PER_LOAD = 16
+};
+/* One file cannot take the arena. Beyond this, 1 GiB of code, BPF sees code without rules. */
+enum {
+    MAX_GRANULES = ARENA_WORDS / 16
+};
+
+struct CodePublisher {
+    int process_map_fd;
+    uint64_t *arena;
+    uint64_t epoch;
+    size_t used;
+    ARRAY(struct code_range) ranges;
+};
+
+/* BPF may be reading: a word must change in one piece, and after what it points to. */
+static void store_word(CodePublisher *publisher, size_t at, const void *value) {
+    uint64_t word;
+    memcpy(&word, value, sizeof(word));
+    __atomic_store_n(&publisher->arena[at], word, __ATOMIC_SEQ_CST);
+}
+
+static void start_epoch(CodePublisher *publisher) {
+    publisher->epoch++;
+    store_word(publisher, ARENA_EPOCH_AT, &publisher->epoch);
+    publisher->used = ARENA_FIRST_FREE;
+}
+
+int code_publisher_new(const Programs *programs, CodePublisher **ret) {
+    CLEANUP(freep) CodePublisher *publisher = calloc(1, sizeof(*publisher));
+    if (!publisher)
+        return -ENOMEM;
+    publisher->process_map_fd = programs_map_fd(programs, "process_code");
+    publisher->arena = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
+                            programs_map_fd(programs, "arena"), 0);
+    if (publisher->arena == MAP_FAILED)
+        return negative_errno();
+    start_epoch(publisher);
+    *ret = TAKE_PTR(publisher);
+    return 0;
+}
+
+void code_publisher_free(CodePublisher *publisher) {
+    if (!publisher)
+        return;
+    munmap(publisher->arena, ARENA_SIZE);
+    array_clear(&publisher->ranges);
+    free(publisher);
+}
+
+/* Copies `content`, or zeros, into the arena. Returns the place, or 0 if the arena is full. */
+static uint32_t place(CodePublisher *publisher, const void *content, size_t words) {
+    if (words > ARENA_WORDS - publisher->used)
+        return 0;
+    uint64_t *room = publisher->arena + publisher->used;
+    if (content)
+        memcpy(room, content, words * sizeof(*room));
+    else
+        memset(room, 0, words * sizeof(*room));
+    publisher->used += words;
+    return room - publisher->arena;
+}
+
+static int load_granule(CodePublisher *publisher, const Binary *binary, uint64_t first,
+                        uint64_t offset) {
+    const struct unwind_row *rows;
+    size_t count = index_granule_rows(binary->index, first + offset, &rows);
+    struct granule_rows loaded = {ARENA_NO_RULE_AT, 1};
+    if (count > 0)
+        loaded = (struct granule_rows){place(publisher, rows, count), count};
+    if (!loaded.at)
+        return -ENOSPC;
+    store_word(publisher, binary->directory.at + offset, &loaded);
+    return 0;
+}
+
+static int load_rules(CodePublisher *publisher, Binary *binary, uint64_t address) {
+    uint64_t first;
+    size_t count = MIN(index_granules(binary->index, &first), (size_t)MAX_GRANULES);
+    if (binary->directory_epoch != publisher->epoch) {
+        binary->directory =
+            (struct code_directory){place(publisher, NULL, count), count, CODE_FILE};
+        if (!binary->directory.at)
+            return -ENOSPC;
+        binary->directory_epoch = publisher->epoch;
+    }
+
+    uint64_t needed = (address >> UNWIND_GRANULE_BITS) - first;
+    if (needed >= count || publisher->arena[binary->directory.at + needed] != 0)
+        return 0;
+    uint64_t from = needed - needed % GRANULES_PER_LOAD;
+    int r = 0;
+    for (uint64_t offset = from; r >= 0 && offset < MIN(from + GRANULES_PER_LOAD, count); offset++)
+        r = load_granule(publisher, binary, first, offset);
+    return r;
+}
+
+/* False where BPF should go on handing over. */
+static bool describe_range(const CodePublisher *publisher, const Mapping *mapping,
+                           struct code_range *ret) {
+    *ret = (struct code_range){.start = mapping->start, .end = mapping->end};
+    if (mapping_holds_generated_code(mapping)) {
+        ret->directory.kind = CODE_GENERATED;
+        return true;
+    }
+    if (mapping->file->state != FILE_OPENED || !mapped_file_is_settled(mapping->file))
+        return false;
+
+    uint64_t bias, first;
+    const Index *index = mapping_index(mapping, &bias);
+    if (!index)
+        return true;
+    index_granules(index, &first);
+    ret->origin = bias + (first << UNWIND_GRANULE_BITS);
+    ret->directory = mapping->file->binary->directory;
+    return mapping->file->binary->directory_epoch == publisher->epoch;
+}
+
+static int publish_ranges(CodePublisher *publisher, Process *process,
+                          const struct task_identity *task) {
+    publisher->ranges.count = 0;
+    ARRAY_FOREACH(mapping, &process->space->mappings) {
+        struct code_range range;
+        if (describe_range(publisher, mapping, &range) && ARRAY_PUSH(&publisher->ranges, range) < 0)
+            return -ENOMEM;
+    }
+    if (publisher->ranges.count == 0)
+        return 0;
+
+    struct process_code *published = &process->published;
+    struct process_code code = {
+        .start_time = task->start_time,
+        .exec_id = task->exec_id,
+        .epoch = publisher->epoch,
+        .has_hotspot = runtime_expects_hotspot(process),
+        .ranges_at = published->ranges_at,
+        .range_count = publisher->ranges.count,
+    };
+    size_t words = publisher->ranges.count * CODE_RANGE_WORDS;
+    if (published->epoch != code.epoch || published->range_count != code.range_count ||
+        memcmp(publisher->arena + code.ranges_at, publisher->ranges.items,
+               words * sizeof(uint64_t)) != 0)
+        code.ranges_at = place(publisher, publisher->ranges.items, words);
+    if (!code.ranges_at)
+        return -ENOSPC;
+
+    if (memcmp(&code, published, sizeof(code)) != 0 &&
+        bpf_map_update_elem(publisher->process_map_fd, &task->pid, &code, BPF_ANY) == 0)
+        *published = code;
+    return 0;
+}
+
+static int publish(CodePublisher *publisher, Process *process, const struct task_identity *task,
+                   const __u64 *words, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const Mapping *mapping =
+            WORD_TAG(words[i]) == WORD_NATIVE ? address_space_find(process->space, words[i]) : NULL;
+        uint64_t bias;
+        if (!mapping || !mapping_index(mapping, &bias))
+            continue;
+        /* A signal trampoline's word is one past the address that BPF looks up. */
+        int r = load_rules(publisher, mapping->file->binary, words[i] - bias);
+        if (r >= 0)
+            r = load_rules(publisher, mapping->file->binary, words[i] - bias - 1);
+        if (r < 0)
+            return r;
+    }
+    return publish_ranges(publisher, process, task);
+}
+
+void code_publisher_publish(CodePublisher *publisher, Process *process,
+                            const struct task_identity *task, const __u64 *words, size_t count) {
+    if (process->end_time || process->scan != SCAN_NOT_NEEDED || !process->space ||
+        process->exec_id != task->exec_id)
+        return;
+    if (publish(publisher, process, task, words, count) == -ENOSPC) {
+        log_debug("the arena of unwind rules is full; starting it again");
+        start_epoch(publisher);
+        (void)publish(publisher, process, task, words, count);
+    }
+}
+
+void code_publisher_withdraw(CodePublisher *publisher, Process *process) {
+    if (process->published.epoch)
+        (void)bpf_map_delete_elem(publisher->process_map_fd, &process->info.pid);
+    process->published = (struct process_code){0};
+}

@@ -1,0 +1,189 @@
+#include "daemon/pipeline/namer.h"
+
+static const char *const incomplete_tallies[WALK_STATUS_COUNT] = {
+    [WALK_TOO_DEEP] = "incomplete.too_deep",
+    [WALK_NO_RULE] = "incomplete.no_unwind_rule",
+    [WALK_UNSUPPORTED_RULE] = "incomplete.unsupported_unwind_rule",
+    [WALK_UNREADABLE_STACK] = "incomplete.unreadable_stack",
+    [WALK_UNMAPPED_CODE] = "incomplete.unmapped_code",
+    [WALK_GENERATED_CODE] = "incomplete.generated_code",
+    [WALK_32_BIT] = "incomplete.32_bit_process",
+    [WALK_STACK_COPY_SHORT] = "incomplete.stack_copy_too_short",
+    [WALK_JAVA_FRAME] = "incomplete.java_frame",
+    [WALK_RULES_LATE] = "incomplete.rules_came_late",
+    [WALK_WAIT_OVER] = "incomplete.wait_was_over",
+};
+
+typedef enum Unnamed {
+    UNNAMED_NO_SYMBOL,
+    UNNAMED_FILE_GONE,
+    UNNAMED_FILE_BROKEN,
+    UNNAMED_FILE_SLOW,
+    UNNAMED_UNMAPPED,
+    UNNAMED_GENERATED,
+    UNNAMED_KERNEL,
+    UNNAMED_COUNT,
+} Unnamed;
+
+static const char *const unnamed_tallies[UNNAMED_COUNT] = {
+    [UNNAMED_NO_SYMBOL] = "unnamed.no_symbol",     [UNNAMED_FILE_GONE] = "unnamed.file_gone",
+    [UNNAMED_FILE_BROKEN] = "unnamed.file_broken", [UNNAMED_FILE_SLOW] = "unnamed.file_too_slow",
+    [UNNAMED_UNMAPPED] = "unnamed.unmapped_code",  [UNNAMED_GENERATED] = "unnamed.generated_code",
+    [UNNAMED_KERNEL] = "unnamed.kernel",
+};
+
+struct Namer {
+    NamerConfig config;
+    EventType timer;
+    Frame incomplete, unknown, unknown_generated, unknown_kernel;
+
+    /* Of the sample at hand. */
+    FrameList stack;
+    Frame unindexed[USER_MAX_FRAMES];
+    size_t unindexed_count;
+    uint64_t unnamed[UNNAMED_COUNT];
+};
+
+int namer_new(const NamerConfig *config, Namer **ret) {
+    Namer *namer = calloc(1, sizeof(*namer));
+    if (!namer)
+        return -ENOMEM;
+    namer->config = *config;
+    namer->timer = *event_type(EVENT_CPU);
+    namer->timer.period = config->period;
+    namer->incomplete = (Frame){.name = FRAME_NAME_INCOMPLETE, .kind = FRAME_MARKER};
+    namer->unknown = (Frame){.name = FRAME_NAME_UNKNOWN, .kind = FRAME_MARKER};
+    namer->unknown_generated = (Frame){.name = FRAME_NAME_UNKNOWN, .kind = FRAME_JIT};
+    namer->unknown_kernel = (Frame){.name = FRAME_NAME_UNKNOWN, .kind = FRAME_KERNEL};
+    *ret = namer;
+    return 0;
+}
+
+void namer_free(Namer *namer) {
+    if (namer)
+        array_clear(&namer->stack);
+    free(namer);
+}
+
+static Frame *unnamed(Namer *namer, Unnamed reason, Frame *stand_in) {
+    namer->unnamed[reason]++;
+    return stand_in;
+}
+
+static Frame *kernel_frame(Namer *namer, uint64_t address) {
+    Frame *frame = kernel_symbols_frame(namer->config.kernel, address);
+    return frame ? frame : unnamed(namer, UNNAMED_KERNEL, &namer->unknown_kernel);
+}
+
+static Unnamed why_unindexed(const MappedFile *file) {
+    if (file->state == FILE_FAILED)
+        return UNNAMED_FILE_GONE;
+    return mapped_file_is_settled(file) && file->binary->error != -ETIMEDOUT ? UNNAMED_FILE_BROKEN
+                                                                             : UNNAMED_FILE_SLOW;
+}
+
+static Frame *native_frame(Namer *namer, const AddressSpace *space, uint64_t address) {
+    const Mapping *mapping = address_space_find(space, address);
+    if (!mapping)
+        return unnamed(namer, UNNAMED_UNMAPPED, &namer->unknown);
+    if (mapping_holds_generated_code(mapping))
+        return unnamed(namer, UNNAMED_GENERATED, &namer->unknown_generated);
+
+    uint64_t bias;
+    if (mapping_index(mapping, &bias)) {
+        Frame *frame = binary_frame(namer->config.binaries, mapping->file->binary, address - bias);
+        return !frame || frame->name ? frame : unnamed(namer, UNNAMED_NO_SYMBOL, frame);
+    }
+    Frame *frame = &namer->unindexed[namer->unindexed_count++ % USER_MAX_FRAMES];
+    *frame = (Frame){.module = mapping->file->module,
+                     .address = address - mapping->start + mapping->file_offset,
+                     .kind = FRAME_NATIVE};
+    return unnamed(namer, why_unindexed(mapping->file), frame);
+}
+
+static int push(Namer *namer, Frame *frame) {
+    return frame ? ARRAY_PUSH(&namer->stack, frame) : -ENOMEM;
+}
+
+/* Pushes the run that starts at *next of the sample's generated frames, and steps over it. */
+static int push_generated(Namer *namer, const FrameList *generated, size_t *next) {
+    size_t first = *next;
+    int r = 0;
+    for (; r >= 0 && *next < generated->count && generated->items[*next]; ++*next)
+        r = push(namer, generated->items[*next]);
+    if ((*next)++ == first)
+        r = push(namer, unnamed(namer, UNNAMED_GENERATED, &namer->unknown_generated));
+    return r;
+}
+
+/* Innermost first. */
+static int name_stack(Namer *namer, const RawSample *sample) {
+    const struct sample_record *record = &sample->record;
+    size_t next_generated = 0;
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i + sample->hidden_words < record->word_count; i++) {
+        uint64_t word = sample->words[i];
+        if (i < record->kernel_words)
+            r = push(namer, kernel_frame(namer, word - (i > 0))); /* within the call */
+        else if (WORD_TAG(word) == WORD_NATIVE)
+            r = push(namer, native_frame(namer, sample->space, word));
+        else if (word_is_generated(word))
+            r = push_generated(namer, &sample->generated, &next_generated);
+    }
+    if (r >= 0 && record->status != WALK_WHOLE)
+        r = push(namer, &namer->incomplete);
+    if (r >= 0 && namer->stack.count == 0)
+        r = push(namer, unnamed(namer, UNNAMED_KERNEL, &namer->unknown_kernel));
+    return r;
+}
+
+static void reverse(FrameList *frames) {
+    for (size_t low = 0, high = frames->count; low + 1 < high; low++, high--) {
+        Frame *swapped = frames->items[low];
+        frames->items[low] = frames->items[high - 1];
+        frames->items[high - 1] = swapped;
+    }
+}
+
+static int store(Namer *namer, const RawSample *raw) {
+    const struct sample_record *record = &raw->record;
+    char thread[COMM_SIZE] = "";
+    memcpy(thread, record->task.thread_name, COMM_SIZE - 1);
+    process_describe(raw->process, &record->task);
+    reverse(&namer->stack);
+
+    Sample sample = {
+        .event = &namer->timer,
+        .time = raw->time,
+        .value = namer->config.period,
+        .process = &raw->process->info,
+        .cgroup = cgroup_table_get(namer->config.cgroups, record->task.cgroup_id),
+        .tid = record->task.tid,
+        .cpu = record->cpu,
+        .thread = raw->thread_name ? raw->thread_name : thread,
+        .stack = namer->stack.items,
+        .depth = namer->stack.count,
+    };
+    if (streq(sample.cgroup->path, FRAME_NAME_UNKNOWN))
+        (void)store_writer_tally(namer->config.writer, "missed.cgroup_paths", 1);
+    if (raw->detail)
+        return event_sample_store(&namer->config.events, raw, &sample);
+    return store_writer_add(namer->config.writer, &sample);
+}
+
+void namer_store(Namer *namer, const RawSample *sample) {
+    StoreWriter *writer = namer->config.writer;
+    namer->stack.count = namer->unindexed_count = 0;
+    memset(namer->unnamed, 0, sizeof(namer->unnamed));
+    if (name_stack(namer, sample) < 0 || store(namer, sample) < 0) {
+        (void)store_writer_tally(writer, "lost.out_of_memory", 1);
+        return;
+    }
+
+    (void)store_writer_tally(writer, "samples.stored", 1);
+    if (sample->record.status != WALK_WHOLE)
+        (void)store_writer_tally(writer, incomplete_tallies[sample->record.status], 1);
+    for (int reason = 0; reason < UNNAMED_COUNT; reason++)
+        if (namer->unnamed[reason])
+            (void)store_writer_tally(writer, unnamed_tallies[reason], namer->unnamed[reason]);
+}

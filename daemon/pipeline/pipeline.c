@@ -1,0 +1,324 @@
+#include "daemon/pipeline/pipeline.h"
+
+#include "daemon/pipeline/walker.h"
+
+#define MAX_WAIT (20 * NSEC_PER_SEC)
+#define MIN_TIME_BETWEEN_SCANS (5 * NSEC_PER_SEC)
+
+/* A runtime does one batch at a time, since each may void the frames that the last one gave out. */
+typedef struct RuntimeJob {
+    Job job;
+    Pipeline *pipeline;
+    Process *process;
+    Runtime *runtime;
+    bool running;
+    nsec_t start_time;
+    bool after_exit; /* the batch began after the process's last word */
+    SampleList batch, next_batch;
+} RuntimeJob;
+
+struct Pipeline {
+    PipelineConfig config;
+    SampleList waiting; /* for a scan or a file */
+    Table runtime_jobs; /* Process * -> RuntimeJob *, while it has samples */
+    Table held;         /* Process * -> SampleList that waits for its exit */
+    size_t count, bytes;
+    nsec_t now;
+    bool giving_up;
+};
+
+int pipeline_new(const PipelineConfig *config, Pipeline **ret) {
+    Pipeline *pipeline = malloc(sizeof(*pipeline));
+    if (!pipeline)
+        return -ENOMEM;
+    *pipeline = (Pipeline){.config = *config,
+                           .runtime_jobs = TABLE_OF(Process *, RuntimeJob *),
+                           .held = TABLE_OF(Process *, SampleList)};
+    *ret = pipeline;
+    return 0;
+}
+
+void pipeline_free(Pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    pipeline_give_up(pipeline);
+    array_clear(&pipeline->waiting);
+    table_clear(&pipeline->runtime_jobs);
+    table_clear(&pipeline->held);
+    free(pipeline);
+}
+
+static void charge(Pipeline *pipeline, RawSample *sample, size_t bytes) {
+    pipeline->bytes += bytes - sample->charge;
+    sample->charge = bytes;
+}
+
+static bool has_room(const Pipeline *pipeline) {
+    return !pipeline->giving_up && pipeline->bytes <= pipeline->config.max_waiting_bytes;
+}
+
+/* Held samples stay for long, so they leave room for those that only wait for a file. */
+static bool has_room_to_hold(const Pipeline *pipeline) {
+    return has_room(pipeline) && pipeline->bytes <= pipeline->config.max_waiting_bytes / 8 * 7;
+}
+
+static bool may_wait(const Pipeline *pipeline, const RawSample *sample) {
+    return has_room(pipeline) && pipeline->now - (nsec_t)sample->record.header.time < MAX_WAIT;
+}
+
+static void take_space(RawSample *sample) {
+    address_space_unref(sample->space);
+    sample->space = address_space_ref(sample->process->space);
+    sample->has_space = true;
+}
+
+/* Publishes what the walk needed, and drops the copy of the stack. */
+static void end_walk(Pipeline *pipeline, RawSample *sample) {
+    if (sample->record.status == WALK_NEEDS_DAEMON)
+        walker_abandon(sample, WALK_RULES_LATE);
+    else if (sample->record.status == WALK_UNMAPPED_CODE)
+        walker_abandon(sample, WALK_UNMAPPED_CODE);
+    code_publisher_publish(pipeline->config.publisher, sample->process, &sample->record.task,
+                           sample->words + sample->first_new_word,
+                           sample->record.word_count - sample->first_new_word);
+    hand_over_free(TAKE_PTR(sample->hand_over));
+    charge(pipeline, sample, raw_sample_size(sample));
+}
+
+static void store(Pipeline *pipeline, RawSample *sample) {
+    if (!sample->has_space)
+        take_space(sample);
+    if (sample->hand_over)
+        end_walk(pipeline, sample);
+    namer_store(pipeline->config.namer, sample);
+    charge(pipeline, sample, 0);
+    pipeline->count--;
+    raw_sample_free(sample);
+}
+
+static void enlist(Pipeline *pipeline, SampleList *list, RawSample *sample) {
+    if (!list || ARRAY_PUSH(list, sample) < 0)
+        store(pipeline, sample);
+}
+
+static void wait_if_allowed(Pipeline *pipeline, RawSample *sample) {
+    enlist(pipeline, may_wait(pipeline, sample) ? &pipeline->waiting : NULL, sample);
+}
+
+/* Whether the sample has to wait for the mapping's file, which is then on its way. */
+static bool awaits_file(Pipeline *pipeline, RawSample *sample, const Mapping *mapping) {
+    if (!mapping || !mapping->file || mapped_file_index(mapping->file))
+        return false;
+    process_table_open_file(pipeline->config.processes, sample->process, mapping);
+    sample->awaited = mapped_file_is_settled(mapping->file) ? NULL : mapping;
+    return sample->awaited;
+}
+
+/* BPF walks only code whose files are settled, so just the frames it did not walk are in doubt. */
+static bool awaits_names(Pipeline *pipeline, RawSample *sample) {
+    size_t first =
+        sample->record.status == WALK_32_BIT ? sample->record.kernel_words : sample->first_new_word;
+    for (size_t i = first; i < sample->record.word_count; i++)
+        if (WORD_TAG(sample->words[i]) == WORD_NATIVE &&
+            awaits_file(pipeline, sample, address_space_find(sample->space, sample->words[i])))
+            return true;
+    return false;
+}
+
+/* Code outside all known mappings may mean an event that never came, as after mremap(). */
+static bool starts_rescan(Pipeline *pipeline, RawSample *sample) {
+    Process *process = sample->process;
+    if (!sample->hand_over || sample->record.status != WALK_UNMAPPED_CODE || process->end_time)
+        return false;
+    if (process->scan != SCAN_RUNNING) {
+        if (process->scan_time && pipeline->now - process->scan_time < MIN_TIME_BETWEEN_SCANS) {
+            if (process->early_scans == 0 ||
+                (nsec_t)sample->record.header.time < process->scan_time)
+                return false;
+            process->early_scans--;
+        }
+        process_table_scan(pipeline->config.processes, process);
+    }
+    sample->record.status = WALK_NEEDS_DAEMON;
+    sample->has_space = false;
+    return true;
+}
+
+static bool needs_runtime(const RawSample *sample) {
+    if (sample->record.status == WALK_NEEDS_DAEMON ||
+        (sample->process->runtime && runtime_sees_all_samples(sample->process->runtime)))
+        return true;
+    for (size_t i = sample->record.kernel_words; i < sample->record.word_count; i++)
+        if (word_is_generated(sample->words[i]))
+            return true;
+    return false;
+}
+
+static bool has_unnamed_run(const FrameList *generated) {
+    for (size_t i = 0; i < generated->count; i++)
+        if (!generated->items[i] && (i == 0 || !generated->items[i - 1]))
+            return true;
+    return false;
+}
+
+/* The runtime's frames are valid only now, so a sample that waits again gives them up. */
+static void take_back(Pipeline *pipeline, const RuntimeJob *job, RawSample *sample) {
+    bool unfinished = sample->record.status == WALK_NEEDS_DAEMON || starts_rescan(pipeline, sample);
+    bool hold = !unfinished && pipeline->config.wait_for_exit && !job->after_exit &&
+                has_room_to_hold(pipeline) && runtime_may_name_at_exit(job->runtime) &&
+                has_unnamed_run(&sample->generated);
+    if (!unfinished && !hold) {
+        store(pipeline, sample);
+        return;
+    }
+
+    array_clear(&sample->generated);
+    sample->thread_name = NULL;
+    if (unfinished) {
+        awaits_file(pipeline, sample, sample->awaited);
+        wait_if_allowed(pipeline, sample);
+        return;
+    }
+    if (sample->hand_over)
+        end_walk(pipeline, sample);
+    enlist(pipeline, table_ensure(&pipeline->held, &sample->process), sample);
+}
+
+static void run_runtime_job(Job *base) {
+    RuntimeJob *job = (RuntimeJob *)base;
+    runtime_work(job->runtime, &job->batch);
+}
+
+static void finish_runtime_job(Job *base) {
+    RuntimeJob *job = (RuntimeJob *)base;
+    ARRAY_FOREACH(sample, &job->batch)
+        take_back(job->pipeline, job, *sample);
+    array_clear(&job->batch);
+    runtime_end_work(job->runtime);
+    job->running = false;
+}
+
+static RuntimeJob *runtime_job_for(Pipeline *pipeline, const RawSample *sample) {
+    Process *process = sample->process;
+    RuntimeJob **entry = table_get(&pipeline->runtime_jobs, &process);
+    if (entry)
+        return *entry;
+    if (!process->runtime && runtime_new(pipeline->config.runtimes, sample, &process->runtime) < 0)
+        return NULL;
+
+    CLEANUP(freep) RuntimeJob *job = malloc(sizeof(*job));
+    if (!job || !(entry = table_ensure(&pipeline->runtime_jobs, &process)))
+        return NULL;
+    *job = (RuntimeJob){
+        {run_runtime_job, finish_runtime_job}, pipeline, process_ref(process), process->runtime};
+    return *entry = TAKE_PTR(job);
+}
+
+static void queue_for_runtime(Pipeline *pipeline, RawSample *sample) {
+    RuntimeJob *job = pipeline->giving_up ? NULL : runtime_job_for(pipeline, sample);
+    /* A runtime that keeps up gets its samples even when stalled files have used up the room. */
+    bool hung = job && job->running &&
+                pipeline->now - job->start_time > (has_room(pipeline) ? MAX_WAIT : NSEC_PER_SEC);
+    enlist(pipeline, job && !hung ? &job->next_batch : NULL, sample);
+}
+
+static void tend_runtime_jobs(Pipeline *pipeline) {
+    for (size_t i = pipeline->runtime_jobs.count; i-- > 0;) {
+        RuntimeJob *job = *(RuntimeJob **)table_value(&pipeline->runtime_jobs, i);
+        if (pipeline->giving_up || (job->running && pipeline->now - job->start_time > MAX_WAIT)) {
+            ARRAY_FOREACH(sample, &job->next_batch)
+                store(pipeline, *sample);
+            array_clear(&job->next_batch);
+        }
+        if (job->running)
+            continue;
+        if (job->next_batch.count == 0) {
+            table_remove_at(&pipeline->runtime_jobs, i);
+            process_unref(job->process);
+            free(job);
+            continue;
+        }
+        job->batch = job->next_batch;
+        job->next_batch = (SampleList){0};
+        job->running = true;
+        job->start_time = pipeline->now;
+        job->after_exit = job->process->end_time != 0;
+        runtime_begin_work(job->runtime, job->after_exit);
+        job_pool_submit(pipeline->config.jobs, &job->job);
+    }
+}
+
+static bool awaits_space(Pipeline *pipeline, RawSample *sample) {
+    Process *process = sample->process;
+    if (sample->has_space)
+        return false;
+    if (process->scan == SCAN_NEEDED && !process->end_time)
+        process_table_scan(pipeline->config.processes, process);
+    if (process->scan == SCAN_RUNNING)
+        return true;
+    take_space(sample);
+    return false;
+}
+
+static bool awaits_rules(Pipeline *pipeline, RawSample *sample) {
+    while (sample->record.status == WALK_NEEDS_DAEMON && walker_resume(sample) == WALKER_NEEDS_FILE)
+        if (awaits_file(pipeline, sample, sample->awaited))
+            return true;
+    return starts_rescan(pipeline, sample);
+}
+
+static void advance(Pipeline *pipeline, RawSample *sample) {
+    if (sample->awaited && mapped_file_is_settled(sample->awaited->file))
+        sample->awaited = NULL;
+    if (sample->awaited || awaits_space(pipeline, sample) || awaits_rules(pipeline, sample) ||
+        awaits_names(pipeline, sample))
+        wait_if_allowed(pipeline, sample);
+    else if (needs_runtime(sample))
+        queue_for_runtime(pipeline, sample);
+    else
+        store(pipeline, sample);
+}
+
+void pipeline_add(Pipeline *pipeline, RawSample *sample) {
+    pipeline->now = MAX(pipeline->now, (nsec_t)sample->record.header.time);
+    pipeline->count++;
+    charge(pipeline, sample, raw_sample_size(sample));
+    advance(pipeline, sample);
+}
+
+static void advance_all(Pipeline *pipeline, SampleList samples) {
+    ARRAY_FOREACH(sample, &samples)
+        advance(pipeline, *sample);
+    array_clear(&samples);
+}
+
+void pipeline_advance(Pipeline *pipeline) {
+    pipeline->now = clock_now(CLOCK_MONOTONIC);
+    for (size_t i = pipeline->held.count; i-- > 0;) {
+        const Process *process = *(Process *const *)table_key(&pipeline->held, i);
+        if (process->end_time || !pipeline->config.wait_for_exit) {
+            SampleList released = *(SampleList *)table_value(&pipeline->held, i);
+            table_remove_at(&pipeline->held, i);
+            advance_all(pipeline, released);
+        }
+    }
+    SampleList waiting = pipeline->waiting;
+    pipeline->waiting = (SampleList){0};
+    advance_all(pipeline, waiting);
+    tend_runtime_jobs(pipeline);
+}
+
+void pipeline_stop_waiting_for_exit(Pipeline *pipeline) {
+    pipeline->config.wait_for_exit = false;
+}
+
+size_t pipeline_give_up(Pipeline *pipeline) {
+    pipeline_stop_waiting_for_exit(pipeline);
+    pipeline->giving_up = true;
+    pipeline_advance(pipeline);
+    return pipeline->count;
+}
+
+bool pipeline_is_empty(const Pipeline *pipeline) {
+    return pipeline->count == 0;
+}

@@ -1,0 +1,40 @@
+/* The way of a raw sample to the store. Most go straight through. One may have to wait, in turn,
+ *
+ *   for its process's mappings to be read from /proc,
+ *   for the index of each file that its walk or its names need,
+ *   for the job in which its process's runtime walks and names generated code,
+ *   and, under `record`, for a perf map that is written only at exit.
+ *
+ * Samples wait independently, so a stalled file delays only those that need it. Waiting is limited
+ * in time and in bytes; past either, a sample is stored with what there is, marked and counted. */
+#pragma once
+
+#include "daemon/pipeline/namer.h"
+#include "daemon/pipeline/runtime.h"
+#include "daemon/processes/process_table.h"
+
+typedef struct PipelineConfig {
+    Namer *namer;
+    ProcessTable *processes;
+    CodePublisher *publisher;
+    JobPool *jobs;
+    Runtimes *runtimes;
+    bool wait_for_exit;
+    size_t max_waiting_bytes;
+} PipelineConfig;
+
+typedef struct Pipeline Pipeline;
+
+int pipeline_new(const PipelineConfig *config, Pipeline **ret);
+void pipeline_free(Pipeline *pipeline);
+
+/* Takes the sample. */
+void pipeline_add(Pipeline *pipeline, RawSample *sample);
+/* Moves on what can move, and starts the runtimes' jobs. Call it after a batch of anything. */
+void pipeline_advance(Pipeline *pipeline);
+
+/* No sample waits for an exit any more. */
+void pipeline_stop_waiting_for_exit(Pipeline *pipeline);
+/* Stores all that wait. Returns how many are lost, being in a job that hangs. */
+size_t pipeline_give_up(Pipeline *pipeline);
+bool pipeline_is_empty(const Pipeline *pipeline);

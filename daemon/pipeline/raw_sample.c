@@ -1,0 +1,88 @@
+#include "daemon/pipeline/raw_sample.h"
+
+#include "base/cursor.h"
+
+void hand_over_free(HandOver *hand_over) {
+    if (!hand_over)
+        return;
+    buffer_clear(&hand_over->stack.content);
+    buffer_clear(&hand_over->outer_stack.content);
+    free(hand_over);
+}
+
+static bool extend_copy(StackBytes *copy, const struct stack_page_record *page) {
+    if (copy->content.bytes.count == 0)
+        copy->address = page->address;
+    uint64_t offset = page->address - copy->address;
+    if (offset < copy->content.bytes.count ||
+        offset >= (uint64_t)STACK_COPY_MAX_PAGES * STACK_PAGE_SIZE)
+        return false;
+
+    /* Pages that could not be read get bytes that are no address; zeros would end a walk as whole.
+     */
+    size_t hole = offset - copy->content.bytes.count;
+    uint8_t *filler = buffer_extend(&copy->content, hole);
+    if (filler)
+        memset(filler, 0xff, hole);
+    buffer_append(&copy->content, page->bytes, page->size);
+    return true;
+}
+
+void hand_over_add_page(HandOver *hand_over, const struct stack_page_record *page) {
+    if (hand_over->outer_stack.content.bytes.count > 0 || !extend_copy(&hand_over->stack, page))
+        extend_copy(&hand_over->outer_stack, page);
+}
+
+static bool read_copy(const StackBytes *copy, uint64_t address, __u64 *ret) {
+    Cursor stack = cursor_of(copy->content.bytes.items, copy->content.bytes.count);
+    cursor_seek(&stack, address - copy->address);
+    *ret = cursor_u64(&stack);
+    return !stack.failed;
+}
+
+bool hand_over_read(const HandOver *hand_over, uint64_t address, __u64 *ret) {
+    return read_copy(&hand_over->stack, address, ret) ||
+           read_copy(&hand_over->outer_stack, address, ret);
+}
+
+RawSample *raw_sample_new(const struct sample_record *record, Process *process,
+                          HandOver *hand_over) {
+    size_t size = record->word_count * sizeof(__u64);
+    CLEANUP(freep) RawSample *sample = malloc(sizeof(*sample));
+    CLEANUP(freep) __u64 *words = malloc(MAX(size, sizeof(__u64)));
+    if (!sample || !words) {
+        hand_over_free(hand_over);
+        return NULL;
+    }
+    memcpy(words, record + 1, size);
+    *sample = (RawSample){
+        .record = *record,
+        .words = TAKE_PTR(words),
+        .process = process_ref(process),
+        .hand_over = hand_over,
+        .first_new_word = hand_over ? record->word_count : SIZE_MAX,
+    };
+    if (record->status == WALK_NEEDS_DAEMON && !hand_over)
+        sample->record.status = WALK_STACK_COPY_SHORT;
+    return TAKE_PTR(sample);
+}
+
+void raw_sample_free(RawSample *sample) {
+    if (!sample)
+        return;
+    hand_over_free(sample->hand_over);
+    address_space_unref(sample->space);
+    process_unref(sample->process);
+    array_clear(&sample->generated);
+    free(sample->words);
+    free(sample->detail);
+    free(sample);
+}
+
+size_t raw_sample_size(const RawSample *sample) {
+    return sizeof(*sample) + sample->record.word_count * sizeof(__u64) +
+           (sample->detail ? sizeof(*sample->detail) : 0) +
+           (sample->hand_over ? sizeof(HandOver) + sample->hand_over->stack.content.bytes.capacity +
+                                    sample->hand_over->outer_stack.content.bytes.capacity
+                              : 0);
+}

@@ -1,0 +1,58 @@
+/* A sample between the ring and the store: addresses, and what is needed to name them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "bpf/source_records.h"
+#include "daemon/processes/process.h"
+
+typedef struct StackBytes {
+    uint64_t address;
+    Buffer content;
+} StackBytes;
+
+/* Where BPF left a walk, and the stack above it. Stack bytes never reach the disk. */
+typedef struct HandOver {
+    uint64_t time; /* its sample's */
+    struct walk_position position;
+    StackBytes stack, outer_stack; /* the second is the one that a signal or Go switched from */
+} HandOver;
+
+void hand_over_free(HandOver *hand_over);
+/* Pages come in ascending order within each stack. */
+void hand_over_add_page(HandOver *hand_over, const struct stack_page_record *page);
+bool hand_over_read(const HandOver *hand_over, uint64_t address, __u64 *ret);
+
+typedef ARRAY(Frame *) FrameList;
+
+typedef struct RawSample {
+    struct sample_record record; /* with the cgroup table's key for its cgroup id */
+    __u64 *words;
+    struct sample_detail *detail; /* NULL for the cpu event */
+    nsec_t time;                  /* on the wall clock */
+    Process *process;
+    AddressSpace *space; /* the mappings it was taken under, once `has_space` */
+    bool has_space;
+
+    HandOver *hand_over;    /* until the walk is finished */
+    size_t first_new_word;  /* from here on BPF lacked the rules */
+    const Mapping *awaited; /* in `space`: the file that it cannot go on without */
+    size_t charge;          /* in bytes, against the pipeline's limit */
+
+    /* From the process's runtime, and valid until its next job: for each frame of generated code
+     * the frames that it stands for, innermost first, and then NULL. */
+    FrameList generated;
+    size_t hidden_words;     /* the outermost, which the last of those frames stands for */
+    const char *thread_name; /* if the runtime knows a fuller one than the kernel */
+} RawSample;
+
+/* Copies the record and the words after it. Takes `hand_over`, which may be NULL, even on failure.
+ */
+RawSample *raw_sample_new(const struct sample_record *record, Process *process,
+                          HandOver *hand_over);
+void raw_sample_free(RawSample *sample);
+
+size_t raw_sample_size(const RawSample *sample);
+
+static inline bool word_is_generated(uint64_t word) {
+    return WORD_TAG(word) != WORD_NATIVE && WORD_TAG(word) != WORD_DETAIL;
+}

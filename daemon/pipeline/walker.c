@@ -1,0 +1,107 @@
+#include "daemon/pipeline/walker.h"
+
+typedef struct Walker {
+    struct walk walk;
+    RawSample *sample;
+    bool in_job;
+    Vm *vm;
+} Walker;
+
+static struct walk *walk_get(Walker *walker) {
+    return &walker->walk;
+}
+
+static int walk_read_stack(Walker *walker, __u64 address, __u64 *ret) {
+    return hand_over_read(walker->sample->hand_over, address, ret) ? WALK_GO_ON
+                                                                   : WALK_STACK_COPY_SHORT;
+}
+
+static bool walk_read_memory(Walker *walker, __u64 address, void *out, __u32 size) {
+    walker->vm->remote.failed = false;
+    return remote_read(&walker->vm->remote, address, out, size);
+}
+
+static int walk_note_transient(Walker *walker, __u64 id) {
+    return 0;
+}
+
+static int walk_find_code(Walker *walker, __u64 address) {
+    const Mapping *mapping = address_space_find(walker->sample->space, address);
+    if (!mapping)
+        return WALK_UNMAPPED_CODE;
+    if (mapping->file && !mapped_file_is_settled(mapping->file)) {
+        walker->sample->awaited = mapping;
+        return WALK_NEEDS_DAEMON;
+    }
+    if (mapping_holds_generated_code(mapping)) {
+        walker->walk.code = (struct walk_code){.kind = CODE_GENERATED};
+        return walker->in_job ? WALK_GO_ON : WALK_NEEDS_DAEMON;
+    }
+
+    uint64_t bias;
+    const Index *index = mapping_index(mapping, &bias);
+    walker->walk.code = (struct walk_code){.kind = CODE_FILE};
+    if (index)
+        walker->walk.code.row = index_row(index, address - bias);
+    return WALK_GO_ON;
+}
+
+#include "bpf/unwind.h"
+
+static void load(Walker *walker, RawSample *sample) {
+    walker->sample = sample;
+    walker->in_job = false;
+    walker->walk.hotspot = (struct hotspot_walk){0};
+    walker->walk.position = sample->hand_over->position;
+    walker->walk.sample = sample->record;
+    memcpy(walker->walk.words, sample->words, sample->record.word_count * sizeof(__u64));
+    sample->awaited = NULL;
+}
+
+static void save(const Walker *walker, enum walk_status status) {
+    RawSample *sample = walker->sample;
+    size_t count = walker->walk.sample.word_count;
+    __u64 *words = reallocarray(sample->words, MAX(count, 1), sizeof(*words));
+    if (!words) {
+        sample->record.status = WALK_STACK_COPY_SHORT;
+        return;
+    }
+    sample->words = memcpy(words, walker->walk.words, count * sizeof(*words));
+    sample->record.word_count = count;
+    sample->record.status = status;
+    sample->hand_over->position = walker->walk.position;
+}
+
+static WalkerOutcome run(Walker *walker) {
+    save(walker, unwind_stack(walker));
+    if (walker->sample->record.status != WALK_NEEDS_DAEMON)
+        return WALKER_DONE;
+    return walker->sample->awaited ? WALKER_NEEDS_FILE : WALKER_NEEDS_RUNTIME;
+}
+
+WalkerOutcome walker_resume(RawSample *sample) {
+    Walker walker;
+    load(&walker, sample);
+    return run(&walker);
+}
+
+WalkerOutcome walker_resume_generated(RawSample *sample, Vm *vm) {
+    Walker walker;
+    load(&walker, sample);
+    walker.in_job = true;
+    walker.vm = vm;
+    if (vm) {
+        walker.walk.hotspot.layout = vm->layout;
+        remote_begin(&vm->remote);
+    }
+    return run(&walker);
+}
+
+void walker_abandon(RawSample *sample, enum walk_status status) {
+    Walker walker;
+    load(&walker, sample);
+    /* A return address that leads nowhere is more likely garbage than a frame. */
+    if (status != WALK_UNMAPPED_CODE || walker.walk.position.interrupted)
+        walk_push(&walker.walk, WORD_NATIVE, walk_address(&walker.walk));
+    save(&walker, status);
+}

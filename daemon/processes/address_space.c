@@ -1,0 +1,126 @@
+#include "daemon/processes/address_space.h"
+
+enum {
+    MAX_MAPPINGS = (1 << CODE_RANGE_BITS) - 1
+};
+
+AddressSpace *address_space_ref(AddressSpace *space) {
+    if (space)
+        space->references++;
+    return space;
+}
+
+void address_space_unref(AddressSpace *space) {
+    if (!space || --space->references > 0)
+        return;
+    ARRAY_FOREACH(mapping, &space->mappings)
+        mapped_file_unref(mapping->file);
+    array_clear(&space->mappings);
+    free(space);
+}
+
+/* The place of the first mapping that ends above `address`. */
+static size_t first_ending_above(const AddressSpace *space, uint64_t address) {
+    return COUNT_LEADING(i, space->mappings.count, space->mappings.items[i].end <= address);
+}
+
+const Mapping *address_space_find(const AddressSpace *space, uint64_t address) {
+    if (!space)
+        return NULL;
+    size_t place = first_ending_above(space, address);
+    return place < space->mappings.count && space->mappings.items[place].start <= address
+               ? &space->mappings.items[place]
+               : NULL;
+}
+
+/* Leaves *space unshared, with room for the two more mappings that splitting one makes. */
+static int make_writable(AddressSpace **space) {
+    AddressSpace *shared = *space;
+    if (shared && shared->references == 1)
+        return ARRAY_RESERVE(&shared->mappings, 2);
+
+    CLEANUP(freep) AddressSpace *copy = calloc(1, sizeof(*copy));
+    size_t count = shared ? shared->mappings.count : 0;
+    if (!copy || ARRAY_RESERVE(&copy->mappings, count + 2) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++) {
+        copy->mappings.items[copy->mappings.count++] = shared->mappings.items[i];
+        mapped_file_ref(shared->mappings.items[i].file);
+    }
+    copy->references = 1;
+    address_space_unref(shared);
+    *space = TAKE_PTR(copy);
+    return 0;
+}
+
+/* Whether the two would show the same code at every address. */
+static bool continues(const Mapping *a, const Mapping *b) {
+    return a->file == b->file &&
+           (!a->file || a->start - a->file_offset == b->start - b->file_offset);
+}
+
+static Mapping cut(const Mapping *mapping, uint64_t start, uint64_t end) {
+    return (Mapping){start, end, mapping->file_offset + (start - mapping->start),
+                     mapped_file_ref(mapping->file)};
+}
+
+int address_space_map(AddressSpace **space, const Mapping *mapping) {
+    if (mapping->start >= mapping->end)
+        return -EINVAL;
+    /* JITs announce the same pages again and again as they flip their protection. */
+    const Mapping *known = address_space_find(*space, mapping->start);
+    if (known && known->end >= mapping->end && continues(known, mapping))
+        return 0;
+    int r = make_writable(space);
+    if (r < 0)
+        return r;
+
+    /* Those from `first` to before `last` overlap the new one or touch it. */
+    Mapping *all = (*space)->mappings.items;
+    size_t count = (*space)->mappings.count;
+    size_t first = mapping->start ? first_ending_above(*space, mapping->start - 1) : 0,
+           last = first;
+    while (last < count && all[last].start <= mapping->end)
+        last++;
+    if (count - (last - first) + 3 > MAX_MAPPINGS)
+        return -E2BIG;
+
+    Mapping pieces[3];
+    size_t piece_count = 0;
+    uint64_t start = mapping->start, end = mapping->end;
+    if (first < last && all[first].start < start) {
+        if (continues(&all[first], mapping))
+            start = all[first].start;
+        else
+            pieces[piece_count++] = cut(&all[first], all[first].start, start);
+    }
+    if (first < last && continues(&all[last - 1], mapping))
+        end = MAX(end, all[last - 1].end);
+    pieces[piece_count++] = cut(mapping, start, end);
+    if (first < last && all[last - 1].end > end)
+        pieces[piece_count++] = cut(&all[last - 1], end, all[last - 1].end);
+
+    bool replaced = false;
+    for (size_t i = first; i < last; i++) {
+        replaced |= all[i].start < end && all[i].end > start && !continues(&all[i], mapping);
+        mapped_file_unref(all[i].file);
+    }
+    memmove(all + first + piece_count, all + last, (count - last) * sizeof(*all));
+    memcpy(all + first, pieces, piece_count * sizeof(*all));
+    (*space)->mappings.count = count - (last - first) + piece_count;
+    return replaced;
+}
+
+bool mapping_holds_generated_code(const Mapping *mapping) {
+    return !mapping->file || mapped_file_holds_generated_code(mapping->file);
+}
+
+const Index *mapping_index(const Mapping *mapping, uint64_t *ret_bias) {
+    const Index *index = mapping->file ? mapped_file_index(mapping->file) : NULL;
+    uint64_t address;
+    if (!index || index_mapping_address(index, mapping->file_offset, mapping->end - mapping->start,
+                                        &address) < 0)
+        return NULL;
+    *ret_bias = mapping->start - address;
+    return index;
+}

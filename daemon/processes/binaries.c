@@ -1,0 +1,211 @@
+#include "daemon/processes/binaries.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "daemon/processes/procfs.h"
+
+/* Unused binaries are kept, since the tools that a host runs come back again and again. */
+enum {
+    MAX_UNUSED_BINARIES = 256,
+    MAX_CACHED_ADDRESSES = 1 << 16
+};
+
+struct Binaries {
+    Indexer *indexer;
+    Table by_stamp; /* FileStamp -> Binary * */
+    uint64_t releases;
+    size_t cached_addresses;
+};
+
+static Binary *binary_at(const Binaries *binaries, size_t index) {
+    return *(Binary **)table_value(&binaries->by_stamp, index);
+}
+
+static void forget_frames(Binaries *binaries, Binary *binary) {
+    for (size_t i = 0; i < binary->frames_by_start.count; i++)
+        free(*(Frame **)table_value(&binary->frames_by_start, i));
+    binaries->cached_addresses -= binary->frames_by_address.count;
+    table_clear(&binary->frames_by_start);
+    table_clear(&binary->frames_by_address);
+}
+
+static void remove_binary(Binaries *binaries, size_t index) {
+    Binary *binary = binary_at(binaries, index);
+    forget_frames(binaries, binary);
+    index_free(binary->index);
+    free(binary->module);
+    free(binary);
+    table_remove_at(&binaries->by_stamp, index);
+}
+
+int binaries_new(const IndexerConfig *config, Binaries **ret, Error *error) {
+    CLEANUP(indexer_freep) Indexer *indexer = NULL;
+    int r = indexer_new(config, &indexer, error);
+    if (r < 0)
+        return r;
+    Binaries *binaries = malloc(sizeof(*binaries));
+    if (!binaries)
+        return error_out_of_memory(error);
+    *binaries = (Binaries){.indexer = TAKE_PTR(indexer), .by_stamp = TABLE_OF(FileStamp, Binary *)};
+    *ret = binaries;
+    return 0;
+}
+
+void binaries_free(Binaries *binaries) {
+    if (!binaries)
+        return;
+    indexer_free(binaries->indexer);
+    while (binaries->by_stamp.count > 0)
+        remove_binary(binaries, binaries->by_stamp.count - 1);
+    table_clear(&binaries->by_stamp);
+    free(binaries);
+}
+
+int binaries_fd(const Binaries *binaries) {
+    return indexer_fd(binaries->indexer);
+}
+
+int binaries_receive(Binaries *binaries) {
+    IndexResult result;
+    int settled = 0, r;
+    for (; (r = indexer_receive(binaries->indexer, &result)) > 0; settled++) {
+        Binary *binary = (Binary *)(uintptr_t)result.cookie;
+        binary->index = result.index;
+        binary->error = result.error;
+        binary->settled = true;
+    }
+    return r < 0 ? r : settled;
+}
+
+static int add_binary(Binaries *binaries, IndexRequest request, const char *module) {
+    CLEANUP(freep) Binary *binary = calloc(1, sizeof(*binary));
+    CLEANUP(freep) char *name = strdup(module);
+    Binary **entry = binary && name ? table_ensure(&binaries->by_stamp, &request.stamp) : NULL;
+    if (!entry)
+        return -ENOMEM;
+
+    request.cookie = (uintptr_t)binary;
+    int r = indexer_submit(binaries->indexer, &request);
+    if (r < 0) {
+        table_remove(&binaries->by_stamp, &request.stamp);
+        return r;
+    }
+    binary->module = TAKE_PTR(name);
+    binary->frames_by_start = binary->frames_by_address = TABLE_OF(uint64_t, Frame *);
+    *entry = TAKE_PTR(binary);
+    return 0;
+}
+
+static int acquire_known(Binaries *binaries, const FileStamp *stamp, Binary **ret) {
+    Binary **known = table_get(&binaries->by_stamp, stamp);
+    if (!known)
+        return -ENOENT;
+    (*known)->references++;
+    *ret = *known;
+    return 0;
+}
+
+int binaries_acquire(Binaries *binaries, IndexRequest request, const char *module, Binary **ret) {
+    if (acquire_known(binaries, &request.stamp, ret) >= 0)
+        return 0;
+    int r = add_binary(binaries, request, module);
+    return r < 0 ? r : acquire_known(binaries, &request.stamp, ret);
+}
+
+static int copy_vdso(void) {
+    CLEANUP(procfs_mappings_clear) ProcfsMappings own = {0};
+    int r = procfs_read_mappings(getpid(), &own);
+    if (r < 0)
+        return r;
+    ARRAY_FOREACH(mapping, &own) {
+        if (mapping->start != getauxval(AT_SYSINFO_EHDR))
+            continue;
+        CLEANUP(closep) int fd = memfd_create("vdso", MFD_CLOEXEC);
+        if (fd < 0)
+            return negative_errno();
+        r = file_write_all(fd, (const void *)mapping->start, mapping->end - mapping->start);
+        return r < 0 ? r : TAKE_FD(fd);
+    }
+    return -ENOENT;
+}
+
+int binaries_acquire_vdso(Binaries *binaries, Binary **ret) {
+    IndexRequest request = {.root_fd = -1, .path = "[vdso]"};
+    if (acquire_known(binaries, &request.stamp, ret) >= 0)
+        return 0;
+    CLEANUP(closep) int fd = copy_vdso();
+    request.file_fd = fd;
+    return fd < 0 ? fd : binaries_acquire(binaries, request, request.path, ret);
+}
+
+void binaries_release(Binaries *binaries, Binary *binary) {
+    if (!binary)
+        return;
+    binary->references--;
+    binary->last_release = ++binaries->releases;
+}
+
+static Frame *function_frame(Binary *binary, uint64_t address) {
+    IndexFunction function = index_function(binary->index, address);
+    Frame **entry = table_ensure(&binary->frames_by_start, &function.start);
+    if (!entry)
+        return NULL;
+    if (!*entry && (*entry = malloc(sizeof(Frame))))
+        **entry = (Frame){
+            .name = function.name,
+            .module = binary->module,
+            .build_id = index_build_id(binary->index),
+            .address = function.name ? 0 : function.start,
+            .kind = FRAME_NATIVE,
+        };
+    return *entry;
+}
+
+Frame *binary_frame(Binaries *binaries, Binary *binary, uint64_t address) {
+    size_t known = binary->frames_by_address.count;
+    Frame **entry = table_ensure(&binary->frames_by_address, &address);
+    if (!entry)
+        return NULL;
+    binaries->cached_addresses += binary->frames_by_address.count - known;
+    if (!*entry)
+        *entry = function_frame(binary, address);
+    return *entry;
+}
+
+static bool is_unused(const Binary *binary) {
+    return binary->references == 0 && binary->settled;
+}
+
+static void remove_unused(Binaries *binaries) {
+    size_t unused = 0;
+    for (size_t i = 0; i < binaries->by_stamp.count; i++)
+        unused += is_unused(binary_at(binaries, i));
+
+    for (; unused > MAX_UNUSED_BINARIES; unused--) {
+        size_t oldest = 0;
+        uint64_t oldest_release = UINT64_MAX;
+        for (size_t i = 0; i < binaries->by_stamp.count; i++) {
+            const Binary *binary = binary_at(binaries, i);
+            if (is_unused(binary) && binary->last_release < oldest_release) {
+                oldest = i;
+                oldest_release = binary->last_release;
+            }
+        }
+        remove_binary(binaries, oldest);
+    }
+}
+
+void binaries_trim(Binaries *binaries) {
+    remove_unused(binaries);
+    if (binaries->cached_addresses > MAX_CACHED_ADDRESSES)
+        for (size_t i = 0; i < binaries->by_stamp.count; i++)
+            forget_frames(binaries, binary_at(binaries, i));
+}
+
+void binaries_release_pages(Binaries *binaries) {
+    for (size_t i = 0; i < binaries->by_stamp.count; i++)
+        if (binary_at(binaries, i)->index)
+            index_release_pages(binary_at(binaries, i)->index);
+}

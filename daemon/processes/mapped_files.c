@@ -1,0 +1,281 @@
+#include "daemon/processes/mapped_files.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/file.h"
+#include "base/log.h"
+
+#define SHARED_FOR NSEC_PER_SEC
+#define RETRY_AFTER NSEC_PER_SEC
+/* Files that wait for room in the indexer. Each holds two descriptors. */
+#define MAX_BACKLOG 1024
+#define VDSO_PATH "[vdso]"
+
+typedef struct FileKey {
+    uint64_t device, inode;
+} FileKey;
+
+struct MappedFiles {
+    Binaries *binaries;
+    JobPool *jobs;
+    Table newest;                    /* FileKey -> MappedFile *, without a reference */
+    ARRAY(struct OpenJob *) backlog; /* oldest first */
+};
+
+typedef struct OpenJob {
+    Job job;
+    MappedFile *file;
+    uint32_t tid;
+    uint64_t start, end;
+    int file_fd,
+        root_fd; /* O_PATH, which never waits for a filesystem's server, not even to close */
+    FileStamp stamp;
+} OpenJob;
+
+int mapped_files_new(Binaries *binaries, JobPool *jobs, MappedFiles **ret) {
+    MappedFiles *files = malloc(sizeof(*files));
+    if (!files)
+        return -ENOMEM;
+    *files = (MappedFiles){binaries, jobs, TABLE_OF(FileKey, MappedFile *)};
+    *ret = files;
+    return 0;
+}
+
+static void open_job_free(OpenJob *job) {
+    closep(&job->file_fd);
+    closep(&job->root_fd);
+    mapped_file_unref(job->file);
+    free(job);
+}
+
+void mapped_files_free(MappedFiles *files) {
+    if (!files)
+        return;
+    ARRAY_FOREACH(job, &files->backlog)
+        open_job_free(*job);
+    array_clear(&files->backlog);
+    table_clear(&files->newest);
+    free(files);
+}
+
+static bool is_anonymous(const KernelMapping *mapping) {
+    /* A 32-bit process has another vDSO than ours, and only it has one below 4 GiB. */
+    if (streq(mapping->path, VDSO_PATH))
+        return mapping->start <= UINT32_MAX;
+    return mapping->inode == 0 || mapping->path[0] != '/' ||
+           startswith(mapping->path, "/dev/zero") || startswith(mapping->path, "/anon_hugepage");
+}
+
+static bool can_share(const MappedFile *file, const KernelMapping *mapping, nsec_t now) {
+    size_t length = procfs_path_length(mapping->path);
+    return file->state != FILE_FAILED && now - file->changed_at < SHARED_FOR &&
+           file->generation == mapping->generation && strlen(file->path) == length &&
+           strncmp(file->path, mapping->path, length) == 0;
+}
+
+int mapped_files_get(MappedFiles *files, const KernelMapping *mapping, MappedFile **ret) {
+    if (is_anonymous(mapping)) {
+        *ret = NULL;
+        return 0;
+    }
+    nsec_t now = clock_now(CLOCK_MONOTONIC);
+    FileKey key = {mapping->device, mapping->inode};
+    MappedFile **newest = table_get(&files->newest, &key);
+    if (newest && can_share(*newest, mapping, now)) {
+        *ret = mapped_file_ref(*newest);
+        return 0;
+    }
+
+    CLEANUP(freep) MappedFile *file = malloc(sizeof(*file));
+    CLEANUP(freep) char *path = strndup(mapping->path, procfs_path_length(mapping->path));
+    if (!file || !path || !(newest = table_ensure(&files->newest, &key)))
+        return -ENOMEM;
+    const char *slash = strrchr(path, '/');
+    *file = (MappedFile){
+        .module = slash ? slash + 1 : path,
+        .unlinked = mapping->path[strlen(path)] != 0,
+        .owner = files,
+        .references = 1,
+        .device = mapping->device,
+        .inode = mapping->inode,
+        .generation = mapping->generation,
+        .changed_at = now,
+    };
+    file->path = TAKE_PTR(path);
+    *ret = *newest = TAKE_PTR(file);
+    return 0;
+}
+
+MappedFile *mapped_file_ref(MappedFile *file) {
+    if (file)
+        file->references++;
+    return file;
+}
+
+void mapped_file_stop_sharing(const MappedFile *file) {
+    FileKey key = {file->device, file->inode};
+    MappedFile **newest = table_get(&file->owner->newest, &key);
+    if (newest && *newest == file)
+        table_remove(&file->owner->newest, &key);
+}
+
+void mapped_file_unref(MappedFile *file) {
+    if (!file || --file->references > 0)
+        return;
+    mapped_file_stop_sharing(file);
+    binaries_release(file->owner->binaries, file->binary);
+    free(file->path);
+    free(file);
+}
+
+/* The process may have mapped something else there since. On overlayfs and btrfs the inode number
+ * of a mapping is not always stat's, so the name counts too. */
+static bool has_same_name(int fd, const MappedFile *file) {
+    char path[PATH_MAX];
+    if (file_path_of_fd(fd, path, sizeof(path)) < 0)
+        return false;
+    path[procfs_path_length(path)] = 0;
+    return endswith(path, file->path);
+}
+
+/* Takes `fd` if it is the file sought, and closes it otherwise. */
+static bool accept_file(OpenJob *job, int fd, bool by_mapping) {
+    struct statx status;
+    bool right =
+        fd >= 0 &&
+        statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &status) == 0 &&
+        S_ISREG(status.stx_mode) &&
+        (status.stx_ino == job->file->inode || (by_mapping && has_same_name(fd, job->file)));
+    if (!right) {
+        closep(&fd);
+        return false;
+    }
+    job->file_fd = fd;
+    job->stamp = (FileStamp){
+        .device = makedev(status.stx_dev_major, status.stx_dev_minor),
+        .inode = status.stx_ino,
+        .size = status.stx_size,
+        .modified =
+            (int64_t)((uint64_t)status.stx_mtime.tv_sec * NSEC_PER_SEC + status.stx_mtime.tv_nsec),
+        .changed =
+            (int64_t)((uint64_t)status.stx_ctime.tv_sec * NSEC_PER_SEC + status.stx_ctime.tv_nsec),
+    };
+    return true;
+}
+
+static bool open_by_range(OpenJob *job, uint64_t start, uint64_t end) {
+    return accept_file(job, procfs_locate_mapping(job->tid, start, end), true);
+}
+
+/* The kernel has split or merged the mapping since it told of it. */
+static bool open_by_current_range(OpenJob *job) {
+    CLEANUP(procfs_mappings_clear) ProcfsMappings current = {0};
+    (void)procfs_read_mappings(job->tid, &current);
+    ARRAY_FOREACH(mapping, &current)
+        if (mapping->inode == job->file->inode && mapping->device == job->file->device)
+            return open_by_range(job, mapping->start, mapping->end);
+    return false;
+}
+
+static bool open_by_path(OpenJob *job, int root_fd) {
+    return root_fd >= 0 && !job->file->unlinked &&
+           accept_file(job, file_open_in_root(root_fd, job->file->path, O_PATH), false);
+}
+
+static void run_open(Job *base) {
+    OpenJob *job = (OpenJob *)base;
+    bool found = open_by_range(job, job->start, job->end) || open_by_current_range(job);
+    job->root_fd = procfs_open(job->tid, "root", O_PATH | O_DIRECTORY);
+    if (found || open_by_path(job, job->root_fd))
+        return;
+
+    /* The process is gone. Our own root may hold the very same file. */
+    CLEANUP(closep) int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (open_by_path(job, own_root) && job->stamp.device != job->file->device)
+        closep(&job->file_fd);
+}
+
+static void settle(MappedFile *file, int result) {
+    file->state = result < 0 ? FILE_FAILED : FILE_OPENED;
+    if (result < 0) {
+        file->changed_at = clock_now(CLOCK_MONOTONIC);
+        log_debug_errno(result, "cannot open %s: %m", file->path);
+    }
+}
+
+/* -EAGAIN while the indexer is full. */
+static int acquire_binary(const OpenJob *job) {
+    MappedFile *file = job->file;
+    if (job->file_fd < 0)
+        return -ENOENT;
+    IndexRequest request = {.file_fd = job->file_fd,
+                            .root_fd = MAX(job->root_fd, -1),
+                            .path = file->path,
+                            .stamp = job->stamp};
+    return binaries_acquire(file->owner->binaries, request, file->module, &file->binary);
+}
+
+static void finish_open(Job *base) {
+    OpenJob *job = (OpenJob *)base;
+    MappedFiles *files = job->file->owner;
+    int r = acquire_binary(job);
+    if (r == -EAGAIN && files->backlog.count < MAX_BACKLOG && ARRAY_PUSH(&files->backlog, job) == 0)
+        return;
+    settle(job->file, r);
+    open_job_free(job);
+}
+
+void mapped_files_advance(MappedFiles *files) {
+    size_t kept = 0;
+    ARRAY_FOREACH(job, &files->backlog) {
+        int r = kept > 0 ? -EAGAIN : acquire_binary(*job);
+        if (r == -EAGAIN) {
+            files->backlog.items[kept++] = *job;
+        } else {
+            settle((*job)->file, r);
+            open_job_free(*job);
+        }
+    }
+    files->backlog.count = kept;
+}
+
+bool mapped_file_needs_opening(const MappedFile *file) {
+    return file->state == FILE_UNOPENED ||
+           (file->state == FILE_FAILED &&
+            clock_now(CLOCK_MONOTONIC) - file->changed_at > RETRY_AFTER);
+}
+
+void mapped_file_open(MappedFile *file, uint32_t tid, uint64_t start, uint64_t end) {
+    if (streq(file->path, VDSO_PATH)) {
+        settle(file, binaries_acquire_vdso(file->owner->binaries, &file->binary));
+        return;
+    }
+    OpenJob *job = malloc(sizeof(*job));
+    if (!job) {
+        settle(file, -ENOMEM);
+        return;
+    }
+    *job = (OpenJob){{run_open, finish_open}, mapped_file_ref(file), tid, start, end, -1, -1};
+    file->state = FILE_OPENING;
+    job_pool_submit(file->owner->jobs, &job->job);
+}
+
+static const Binary *settled_binary(const MappedFile *file) {
+    return file->state == FILE_OPENED && file->binary->settled ? file->binary : NULL;
+}
+
+bool mapped_file_is_settled(const MappedFile *file) {
+    return file->state == FILE_FAILED || settled_binary(file);
+}
+
+const Index *mapped_file_index(const MappedFile *file) {
+    const Binary *binary = settled_binary(file);
+    return binary ? binary->index : NULL;
+}
+
+bool mapped_file_holds_generated_code(const MappedFile *file) {
+    const Binary *binary = settled_binary(file);
+    return file->unlinked && binary && !binary->index;
+}

@@ -1,0 +1,74 @@
+/* One program run by one process. An exec makes another Process, and samples that wait for names
+ * keep the old one alive. Only the event loop touches a Process. */
+#pragma once
+
+#include "bpf/records.h"
+#include "daemon/host/app.h"
+#include "daemon/host/users.h"
+#include "daemon/processes/address_space.h"
+#include "store/record.h"
+
+#define JVM_LIBRARY "libjvm.so"
+
+typedef enum ScanState {
+    SCAN_NOT_NEEDED, /* events have told of every mapping */
+    SCAN_NEEDED,
+    SCAN_RUNNING, /* `space` holds only what was mapped since the scan began */
+} ScanState;
+
+/* What names every process's app and user. */
+typedef struct ProcessNaming {
+    const AppPolicy *apps;
+    Users users;
+} ProcessNaming;
+
+/* The monitor's, and carried over an exec. Times are CLOCK_MONOTONIC, or 0 for never. */
+typedef struct ProcessWatch {
+    nsec_t sampled_at, life_stored_at;
+    bool life_ended;
+    bool is_large;
+    bool was_gone; /* at the last look, with no exit event yet */
+} ProcessWatch;
+
+typedef struct Process {
+    unsigned references;
+    const ProcessNaming *naming;
+    ProcessInfo info;
+    char name[COMM_SIZE];
+    char *executable, *app, *command_line;
+    bool has_arguments; /* else a scan reads them */
+    bool is_kernel_thread, is_jvm;
+    uint64_t cgroup_key;
+    ProcessWatch watch;
+
+    uint64_t start_ticks, exec_id; /* 0 until a BPF record gives them */
+    nsec_t exec_time;              /* CLOCK_MONOTONIC, as the other times; 0 if not seen */
+    bool in_exec;                  /* so `exec_id` may still be the old program's */
+    nsec_t end_time;               /* of the program, by an exit or an exec; 0 while it runs */
+    uint32_t recent_tid;           /* leads to /proc once the main thread has ended */
+
+    AddressSpace *space;
+    ScanState scan;
+    nsec_t scan_time;
+    unsigned early_scans;          /* how many more may come without the usual pause */
+    struct process_code published; /* what BPF has, or zeros */
+
+    struct Runtime *runtime; /* once it is known to generate code */
+} Process;
+
+Process *process_new(uint32_t pid, const ProcessNaming *naming);
+Process *process_ref(Process *process);
+void process_unref(Process *process);
+
+/* Takes over what a record says of the process; its name and user can change at any time. */
+void process_describe(Process *process, const struct task_identity *task);
+void process_set_start(Process *process, uint64_t start_ticks);
+void process_set_parent(Process *process, uint32_t parent_pid, uint32_t namespace_pid);
+void process_set_executable(Process *process, const char *path);
+/* After the executable. Keeps the app that they tell of, and themselves only on request. */
+void process_set_arguments(Process *process, Arguments arguments);
+/* A fork: the child runs what its creator does. */
+void process_inherit(Process *child, const Process *creator);
+
+/* Adds a mapping to its space, and returns as address_space_map(). */
+int process_map(Process *process, const Mapping *mapping);

@@ -1,0 +1,218 @@
+#include "daemon/sources/source_alloc.h"
+
+#include <bpf/bpf.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#include "base/log.h"
+#include "daemon/pipeline/jvm.h"
+#include "symbolizer/landmarks.h"
+
+#define NOTE "event.alloc"
+/* A young process is looked at often, so that a JVM is probed before it gets to main(). */
+#define YOUTH (10 * NSEC_PER_SEC)
+#define LOOK_AT_ALL_INTERVAL (200 * NSEC_PER_MSEC)
+
+/* A trap costs its thread about 2 µs. A JVM with tiny TLABs, or none, is left alone for a while. */
+#define MAX_TRAPS_PER_SECOND 100000
+#define REST (30 * NSEC_PER_SEC)
+
+static const struct {
+    const char *landmark, *landmark_in_8, *program;
+} sites[] = {
+    {LANDMARK_ALLOCATION_IN_NEW_TLAB, LANDMARK_ALLOCATION_IN_NEW_TLAB_8, "on_new_tlab"},
+    {LANDMARK_ALLOCATION_OUTSIDE_TLAB, LANDMARK_ALLOCATION_OUTSIDE_TLAB_8, "on_outside_tlab"},
+};
+
+/* Setting and removing a uprobe wait for the process's locks, so both are jobs. */
+typedef struct Probe {
+    Job job;
+    AllocSource *source;
+    Process *process;
+    bool busy;
+    nsec_t rests_until; /* or 0 */
+    int pid;
+    uint64_t start, end; /* of libjvm's code */
+    struct {
+        uint64_t offset;
+        int program_fd, event_fd;
+    } sites[ELEMENTSOF(sites)];
+    int result;
+} Probe;
+
+AllocSource alloc_source_of(const SourceConfig *config) {
+    return (AllocSource){config, TABLE_OF(Process *, Probe *)};
+}
+
+static int traps_fd(const AllocSource *source) {
+    return programs_map_fd(source->config->programs, "alloc_traps");
+}
+
+/* Returns how many there were since the last call. */
+static uint64_t take_traps(const Probe *probe) {
+    uint64_t traps = 0, zero = 0;
+    (void)bpf_map_lookup_elem(traps_fd(probe->source), &probe->pid, &traps);
+    (void)bpf_map_update_elem(traps_fd(probe->source), &probe->pid, &zero, BPF_ANY);
+    return traps;
+}
+
+static void submit(Probe *probe, void (*run)(Job *), void (*done)(Job *)) {
+    probe->busy = true;
+    probe->job = (Job){run, done};
+    job_pool_submit(probe->source->config->jobs, &probe->job);
+}
+
+static void remove_uprobes(Job *job) {
+    Probe *probe = (Probe *)job;
+    for (size_t i = 0; i < ELEMENTSOF(sites); i++)
+        closep(&probe->sites[i].event_fd);
+}
+
+static void free_probe(Job *job) {
+    Probe *probe = (Probe *)job;
+    process_unref(probe->process);
+    free(probe);
+}
+
+void alloc_source_clear(AllocSource *source) {
+    for (size_t i = 0; i < source->probes.count; i++) {
+        Probe *probe = *(Probe **)table_value(&source->probes, i);
+        remove_uprobes(&probe->job);
+        free_probe(&probe->job);
+    }
+    table_clear(&source->probes);
+}
+
+static void set_uprobes(Job *job) {
+    Probe *probe = (Probe *)job;
+    CLEANUP(closep) int library = procfs_locate_mapping(probe->pid, probe->start, probe->end);
+    int r = library;
+    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(sites); i++) {
+        PerfEventRequest request = {.kind = PERF_EVENT_UPROBE,
+                                    .cpu = -1,
+                                    .pid = probe->pid,
+                                    .fd = library,
+                                    .file_offset = probe->sites[i].offset};
+        r = probe->sites[i].event_fd = opener_open(probe->source->config->opener, &request);
+        if (r >= 0 && ioctl(r, PERF_EVENT_IOC_SET_BPF, probe->sites[i].program_fd) < 0)
+            r = negative_errno();
+    }
+    probe->result = r;
+    if (r < 0)
+        remove_uprobes(job);
+}
+
+static void report(const Probe *probe, int code, const char *problem) {
+    Error error;
+    error_format(&error, code, "in process %d: %s", probe->pid, problem);
+    log_warning("the event 'alloc' is off %s", error.message);
+    (void)store_writer_note(probe->source->config->writer, NOTE, error.message);
+}
+
+static void finish_job(Job *job) {
+    Probe *probe = (Probe *)job;
+    probe->busy = false;
+    if (probe->result >= 0 || probe->result == -ENOENT || probe->result == -ESRCH)
+        return;
+    Error error;
+    error_format(&error, probe->result, "the kernel refused a uprobe: %m");
+    report(probe, probe->result, error.message);
+}
+
+static bool find_sites(Probe *probe, const Index *index) {
+    if (!index)
+        return false;
+    for (size_t i = 0; i < ELEMENTSOF(sites); i++) {
+        uint64_t address = index_landmark(index, sites[i].landmark)
+                               ?: index_landmark(index, sites[i].landmark_in_8);
+        if (!address || index_file_offset(index, address, &probe->sites[i].offset) < 0)
+            return false;
+        probe->sites[i].program_fd =
+            programs_program_fd(probe->source->config->programs, sites[i].program);
+    }
+    return true;
+}
+
+static void add_probe(AllocSource *source, Process *process, const Mapping *library) {
+    Probe *probe = malloc(sizeof(*probe));
+    Probe **entry = probe ? table_ensure(&source->probes, &process) : NULL;
+    if (!entry) {
+        free(probe);
+        return;
+    }
+    *probe = (Probe){.source = source,
+                     .process = process_ref(process),
+                     .pid = (int)process->info.pid,
+                     .start = library->start,
+                     .end = library->end};
+    for (size_t i = 0; i < ELEMENTSOF(sites); i++)
+        probe->sites[i].event_fd = -1;
+    *entry = probe;
+
+    if (source->probes.count > ALLOC_MAX_JVMS) {
+        report(probe, -E2BIG, "too many JVMs are probed already");
+    } else if (!find_sites(probe, mapped_file_index(library->file))) {
+        report(probe, -ENOEXEC,
+               "its libjvm.so has no symbols for AllocTracer; install the JDK's debug symbols");
+    } else {
+        take_traps(probe);
+        submit(probe, set_uprobes, finish_job);
+    }
+}
+
+static void look_at(AllocSource *source, Process *process) {
+    const Mapping *library = process->end_time ? NULL : jvm_find_library(process->space);
+    if (!library || table_get(&source->probes, &process))
+        return;
+    process_table_open_file(source->config->processes, process, library);
+    if (mapped_file_is_settled(library->file))
+        add_probe(source, process, library);
+}
+
+static void drop_probes(AllocSource *source, bool all) {
+    for (size_t i = source->probes.count; i-- > 0;) {
+        Probe *probe = *(Probe **)table_value(&source->probes, i);
+        if (probe->busy || !(all || probe->process->end_time))
+            continue;
+        table_remove_at(&source->probes, i);
+        (void)bpf_map_delete_elem(traps_fd(source), &probe->pid);
+        submit(probe, remove_uprobes, free_probe);
+    }
+}
+
+static void limit_traps(Probe *probe, nsec_t now, nsec_t elapsed) {
+    uint64_t traps = take_traps(probe);
+    if (probe->busy || now < probe->rests_until)
+        return;
+    if (probe->rests_until) {
+        probe->rests_until = 0;
+        (void)store_writer_note(probe->source->config->writer, NOTE, NULL);
+        submit(probe, set_uprobes, finish_job);
+    } else if (traps > (uint64_t)elapsed / (NSEC_PER_SEC / MAX_TRAPS_PER_SECOND)) {
+        probe->rests_until = now + REST;
+        report(probe, -EBUSY,
+               "it allocates outside its TLABs so often that probes would slow it; it is tried "
+               "again every 30 s");
+        (void)store_writer_tally(probe->source->config->writer, "missed.alloc_pauses", 1);
+        submit(probe, remove_uprobes, finish_job);
+    }
+}
+
+void alloc_source_stop(AllocSource *source) {
+    drop_probes(source, true);
+}
+
+void alloc_source_advance(AllocSource *source) {
+    nsec_t now = clock_now(CLOCK_MONOTONIC);
+    nsec_t elapsed = now - source->looked_at_all;
+    bool all = elapsed >= LOOK_AT_ALL_INTERVAL;
+    source->looked_at_all = all ? now : source->looked_at_all;
+    drop_probes(source, false);
+    for (size_t i = 0; all && i < source->probes.count; i++)
+        limit_traps(*(Probe **)table_value(&source->probes, i), now, elapsed);
+
+    Process *process;
+    for (size_t i = 0; (process = process_table_at(source->config->processes, i)); i++)
+        if (all || now - process->exec_time < YOUTH)
+            look_at(source, process);
+}
