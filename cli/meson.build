@@ -20,6 +20,8 @@ cli_sources = files(
   'output.c',
   'ps.c',
   'push.c',
+  'push/credentials.c',
+  'push/protocol.c',
   'push/pusher.c',
   'push/pyroscope.c',
   'push/round.c',

@@ -1,11 +1,7 @@
 /* retroprof push: the flags and the config file. cli/push/ does the work. */
 #include <getopt.h>
-#include <inttypes.h>
-#include <pwd.h>
-#include <xxhash.h>
 
 #include "base/config_file.h"
-#include "base/file.h"
 #include "base/table.h"
 #include "base/units.h"
 #include "cli/options.h"
@@ -69,35 +65,14 @@ static int apply_key(void *context, const char *key, const char *value, Error *e
     return pyroscope_check_config(&settings->pusher.server, error);
 }
 
-/* One file for each store and destination, in the user's state folder. */
-static int default_state_path(const PusherConfig *config, Buffer *path, Error *error) {
-    uint64_t id;
-    int r = push_state_store_id(config->store, &id, error);
-    if (r < 0)
-        return r;
-    const char *const destination[] = {config->server.url, config->server.tenant ?: ""};
-    for (size_t i = 0; i < ELEMENTSOF(destination); i++)
-        id = XXH3_64bits_withSeed(destination[i], strlen(destination[i]), id);
-
-    const struct passwd *user = getpwuid(geteuid());
-    const char *folder = getenv("XDG_STATE_HOME");
-    const char *home = getenv("HOME") ?: user ? user->pw_dir : "";
-    buffer_printf(path, "%s%s/retroprof", isempty(folder) ? home : folder,
-                  isempty(folder) ? "/.local/state" : "");
-    r = buffer_text(path) ? file_make_folders(buffer_text(path), 0700) : -ENOMEM;
-    if (r < 0)
-        return error_set(error, r, "cannot make a folder for the state file: %m; give --state");
-    buffer_printf(path, "/push-%016" PRIx64, id);
-    return buffer_text(path) ? 0 : error_out_of_memory(error);
-}
-
 static int push(const Settings *settings) {
     PusherConfig config = settings->pusher;
     if (!config.server.url)
         return usage_error("push", "push needs --url, or a url line in the config file");
     Error error;
     CLEANUP(buffer_clear) Buffer state = {0};
-    if (!config.state && default_state_path(&config, &state, &error) < 0)
+    if (!config.state && push_state_default_path(config.store, config.server.url,
+                                                 config.server.tenant, &state, &error) < 0)
         return exit_failure(&error);
     config.state = config.state ?: buffer_text(&state);
 
@@ -111,12 +86,13 @@ static int push(const Settings *settings) {
     return r < 0 ? exit_failure(&error) : EXIT_SUCCESS;
 }
 
-/* Returns an exit status. The URL is checked apart from the other flags, whose messages would quote
- * a password in it. */
+/* Returns an exit status. The URL and stray arguments are checked here, as the usual messages
+ * would quote a password in them. */
 static int read_settings(Settings *settings, const Usage *usage, int argc, char **argv) {
     const PyroscopeConfig *server = &settings->pusher.server;
     Error error;
-    options_parse(usage, argc, argv);
+    if (*options_parse(usage, argc, argv))
+        return usage_error("push", "push takes only options; give the server as --url URL");
     int r = pyroscope_check_config(server, &error);
     if (r >= 0 && settings->config_path) {
         r = config_file_read(settings->config_path, apply_key, settings, &error);
@@ -170,6 +146,7 @@ int verb_push(int argc, char **argv) {
             "retroprof push --url http://pyroscope:4040 --once\n"
             "retroprof push --url https://example.net --basic-auth-file key --label env=prod",
         .options = options,
+        .takes_command = true, /* only to refuse it */
     };
     settings.options = options;
     int status = read_settings(&settings, &usage, argc, argv);

@@ -5,33 +5,16 @@
 #include <ctype.h>
 #include <curl/curl.h>
 #include <strings.h>
+#include <unistd.h>
 
-#include "base/file.h"
 #include "base/library.h"
-#include "base/units.h"
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
 
-#define PUSH_PATH "/push.v1.PusherService/Push"
 #define CONNECT_TIMEOUT_SECONDS 10L
 #define REQUEST_TIMEOUT_SECONDS 30L
-#define MAX_RETRY_AFTER_SECONDS 600
-#define SECRET_MAX (16 * KIB)
 #define TENANT_MAX 150
-#define UTF8_BOM "\xef\xbb\xbf"
-#define SPACE " \t\r\n"
-
-/* Field numbers of push.proto. */
-enum {
-    REQUEST_SERIES = 1,
-    SERIES_LABELS = 1,
-    SERIES_SAMPLES = 2,
-    LABEL_NAME = 1,
-    LABEL_VALUE = 2,
-    SAMPLE_RAW_PROFILE = 1,
-};
-#define WIRE_BYTES 2
 
 struct Pyroscope {
     PyroscopeConfig config;
@@ -47,9 +30,9 @@ struct Pyroscope {
     } library;
     CURL *handle;
     struct curl_slist *headers;
-    Buffer secret;
+    Credentials credentials;
     char failure[CURL_ERROR_SIZE];
-    char answer[256]; /* how the response starts */
+    Answer answer;
 };
 
 #define SET_OPTION(client, option, value) \
@@ -66,7 +49,7 @@ static int check_url(const char *url, Error *error) {
                                strncasecmp(url, "https://", strlen("https://")) == 0
                            ? strchr(url, '/') + 2
                            : "";
-    if (!*host || strchr("/:", *host) || strpbrk(host, SPACE))
+    if (!*host || strchr("/:", *host) || strpbrk(host, " \t\r\n"))
         return error_set(error, -EINVAL,
                          "'%.200s' is no HTTP URL; give one such as http://pyroscope:4040", url);
     return 0;
@@ -90,45 +73,24 @@ int pyroscope_check_config(const PyroscopeConfig *config, Error *error) {
     return r >= 0 && config->tenant ? check_tenant(config->tenant, error) : r;
 }
 
-/* Sets *ret to the file's one line, which lies in `content`. */
-static int read_secret(const char *path, Buffer *content, const char **ret, Error *error) {
-    content->bytes.count = 0;
-    int r = file_read(AT_FDCWD, path, SECRET_MAX, content);
-    if (r < 0)
-        return error_set(error, r, "cannot read the credentials in '%s': %m", path);
-    char *text = buffer_text(content);
-    bool is_text = strlen(text) == content->bytes.count;
-    text += startswith(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
-    text += strspn(text, SPACE);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(SPACE, text[length - 1]))
-        text[--length] = '\0';
-    if (!is_text || length == 0 || strpbrk(text, "\r\n"))
-        return error_set(error, -EINVAL, "the credentials in '%s' must be one line of text", path);
-    *ret = text;
-    return 0;
-}
-
-/* Sets *ret_secret to what the server must not be quoted on, or NULL. */
-static int set_credentials(Pyroscope *client, const char **ret_secret, Error *error) {
-    const char *basic = client->config.basic_auth_file, *secret = NULL;
+static int set_credentials(Pyroscope *client, Error *error) {
+    const char *basic = client->config.basic_auth_file;
     const char *path = basic ?: client->config.bearer_token_file;
-    *ret_secret = NULL;
-    int r = path ? read_secret(path, &client->secret, &secret, error) : 0;
-    if (r < 0 || !secret)
+    if (!path)
+        return 0;
+    int r = credentials_read(&client->credentials, path, basic != NULL, error);
+    if (r < 0)
         return r;
-    if (basic && !strchr(secret, ':'))
-        return error_set(error, -EINVAL, "the credentials in '%s' must read USER:PASSWORD", path);
+    const char *line = client->credentials.line;
     if (!SET_OPTION(client, CURLOPT_HTTPAUTH, basic ? CURLAUTH_BASIC : CURLAUTH_BEARER) ||
-        !SET_OPTION(client, basic ? CURLOPT_USERPWD : CURLOPT_XOAUTH2_BEARER, secret))
+        !SET_OPTION(client, basic ? CURLOPT_USERPWD : CURLOPT_XOAUTH2_BEARER, line))
         return error_out_of_memory(error);
-    *ret_secret = basic ? strchr(secret, ':') + 1 : secret;
     return 0;
 }
 
 static size_t on_answer(const char *data, size_t one, size_t size, void *context) {
-    Pyroscope *client = context;
-    strncat(client->answer, data, MIN(size, sizeof(client->answer) - 1 - strlen(client->answer)));
+    Answer *answer = context;
+    strncat(answer->text, data, MIN(size, sizeof(answer->text) - 1 - strlen(answer->text)));
     return size;
 }
 
@@ -153,7 +115,7 @@ static bool configure(Pyroscope *client) {
         length--;
     CLEANUP(buffer_clear) Buffer url = {0};
     buffer_printf(&url, "%.*s%s", (int)length, config->url,
-                  strstr(config->url, PUSH_PATH) ? "" : PUSH_PATH);
+                  strstr(config->url, PROTOCOL_PATH) ? "" : PROTOCOL_PATH);
 
     client->handle = client->library.curl_easy_init();
     return client->handle && buffer_text(&url) &&
@@ -168,10 +130,10 @@ static bool configure(Pyroscope *client) {
            SET_OPTION(client, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_SECONDS) &&
            SET_OPTION(client, CURLOPT_ERRORBUFFER, client->failure) &&
            SET_OPTION(client, CURLOPT_WRITEFUNCTION, on_answer) &&
-           SET_OPTION(client, CURLOPT_WRITEDATA, client) &&
+           SET_OPTION(client, CURLOPT_WRITEDATA, &client->answer) &&
            SET_OPTION(client, CURLOPT_XFERINFOFUNCTION, on_progress) &&
            SET_OPTION(client, CURLOPT_XFERINFODATA, client) &&
-           SET_OPTION(client, CURLOPT_NOPROGRESS, config->abandon ? 0L : 1L) &&
+           SET_OPTION(client, CURLOPT_NOPROGRESS, 0L) &&
            (!config->ca_file || (SET_OPTION(client, CURLOPT_CAINFO, config->ca_file) &&
                                  SET_OPTION(client, CURLOPT_CAPATH, NULL))) &&
            SET_OPTION(client, CURLOPT_SSLCERT, config->cert_file) &&
@@ -204,7 +166,6 @@ int pyroscope_new(const PyroscopeConfig *config, Pyroscope **ret, Error *error) 
     if (!client)
         return error_out_of_memory(error);
     client->config = *config;
-    const char *secret;
     int r = check_readable("CA certificate", config->ca_file, error);
     if (r >= 0)
         r = check_readable("client certificate", config->cert_file, error);
@@ -215,7 +176,7 @@ int pyroscope_new(const PyroscopeConfig *config, Pyroscope **ret, Error *error) 
     if (r >= 0 && !configure(client))
         r = error_set(error, -ENOTSUP, "cannot set up libcurl");
     if (r >= 0)
-        r = set_credentials(client, &secret, error);
+        r = set_credentials(client, error);
     if (r >= 0)
         *ret = TAKE_PTR(client);
     return r;
@@ -228,37 +189,8 @@ void pyroscope_free(Pyroscope *client) {
         client->library.curl_easy_cleanup(client->handle);
         client->library.curl_slist_free_all(client->headers);
     }
-    buffer_clear(&client->secret);
+    credentials_clear(&client->credentials);
     free(client);
-}
-
-static void put_field(Buffer *message, unsigned field, const void *data, size_t size) {
-    buffer_uleb(message, field << 3 | WIRE_BYTES);
-    buffer_uleb(message, size);
-    buffer_append(message, data, size);
-}
-
-/* Moves `inner` into a field of `message`. */
-static void put_message(Buffer *message, unsigned field, Buffer *inner) {
-    put_field(message, field, inner->bytes.items, inner->bytes.count);
-    message->failed |= inner->failed;
-    inner->bytes.count = 0;
-}
-
-/* One profile a request, as the server may take part of a batch and still fail it. */
-static void encode_request(const char *labels, const Buffer *profile, Buffer *request) {
-    CLEANUP(buffer_clear) Buffer series = {0};
-    CLEANUP(buffer_clear) Buffer inner = {0};
-    while (*labels) {
-        size_t key = strcspn(labels, "="), line = strcspn(labels, "\n");
-        put_field(&inner, LABEL_NAME, labels, key);
-        put_field(&inner, LABEL_VALUE, labels + key + 1, line - key - 1);
-        put_message(&series, SERIES_LABELS, &inner);
-        labels += line + 1;
-    }
-    put_field(&inner, SAMPLE_RAW_PROFILE, profile->bytes.items, profile->bytes.count);
-    put_message(&series, SERIES_SAMPLES, &inner);
-    put_message(request, REQUEST_SERIES, &series);
 }
 
 static Reply judge_failure(const Pyroscope *client, CURLcode code) {
@@ -279,55 +211,23 @@ static Reply judge_failure(const Pyroscope *client, CURLcode code) {
     return reply;
 }
 
-static Reply judge_answer(Pyroscope *client, const char *secret) {
-    long status = 0;
-    const char *type = NULL;
-    curl_off_t retry_after = 0;
-    GET_INFO(client, CURLINFO_RESPONSE_CODE, &status);
-    GET_INFO(client, CURLINFO_CONTENT_TYPE, &type);
-    GET_INFO(client, CURLINFO_RETRY_AFTER, &retry_after);
-    /* Web applications, Pyroscope's own too, answer any path with their page. */
-    bool is_page = type && startswith(type, "text/html");
-    if (status / 100 == 2 && !is_page)
-        return (Reply){VERDICT_ACCEPTED};
-
-    Reply reply = {VERDICT_MISCONFIGURED,
-                   MIN(MAX(retry_after, 0), MAX_RETRY_AFTER_SECONDS) * NSEC_PER_SEC};
-    client->answer[strcspn(client->answer, "\r\n")] = '\0';
-    /* A proxy may repeat the request's headers. */
-    bool may_tell_secret =
-        secret && (strstr(client->answer, secret) || strcasestr(client->answer, "basic ") ||
-                   strcasestr(client->answer, "bearer "));
-    const char *detail = is_page || may_tell_secret ? "" : client->answer;
-    /* How nginx and Go's server meet plain HTTP on a TLS port. */
-    if (status == 400 && (is_page || strstr(client->answer, "HTTPS server")))
-        detail = "the URL does not lead to Pyroscope's push API; should it start with https?";
-    else if (status == 400 || status == 413 || status == 422)
-        reply.verdict = VERDICT_REFUSED;
-    else if (status == 408 || status == 429 || status >= 500)
-        reply.verdict = VERDICT_LATER;
-    else if (status == 401 || status == 403 || status == 407)
-        detail = secret ? "the credentials or the tenant are wrong"
-                        : "it wants credentials, or another tenant";
-    else
-        detail = "the URL does not lead to Pyroscope's push API";
-    error_format(&reply.reason, 0, "%s answers HTTP %ld%s%s", client->config.url, status,
-                 *detail ? ": " : "", detail);
-    return reply;
-}
-
 Reply pyroscope_push(Pyroscope *client, const char *labels, const Buffer *profile) {
     Reply reply = {VERDICT_MISCONFIGURED};
-    const char *secret;
-    if (set_credentials(client, &secret, &reply.reason) < 0)
+    if (set_credentials(client, &reply.reason) < 0)
         return reply;
     CLEANUP(buffer_clear) Buffer request = {0};
-    encode_request(labels, profile, &request);
+    protocol_encode(labels, profile, &request);
     if (request.failed || !SET_OPTION(client, CURLOPT_POSTFIELDS, request.bytes.items) ||
         !SET_OPTION(client, CURLOPT_POSTFIELDSIZE, (long)request.bytes.count))
         return judge_failure(client, CURLE_OUT_OF_MEMORY);
 
-    client->failure[0] = client->answer[0] = '\0';
+    client->failure[0] = '\0';
+    client->answer = (Answer){0};
     CURLcode code = client->library.curl_easy_perform(client->handle);
-    return code == CURLE_OK ? judge_answer(client, secret) : judge_failure(client, code);
+    if (code != CURLE_OK)
+        return judge_failure(client, code);
+    GET_INFO(client, CURLINFO_RESPONSE_CODE, &client->answer.status);
+    GET_INFO(client, CURLINFO_CONTENT_TYPE, &client->answer.content_type);
+    GET_INFO(client, CURLINFO_RETRY_AFTER, &client->answer.retry_after);
+    return protocol_judge(&client->answer, client->config.url, &client->credentials);
 }

@@ -1,6 +1,8 @@
 #include "cli/push/state.h"
 
+#include <inttypes.h>
 #include <jansson.h>
+#include <pwd.h>
 #include <sys/file.h>
 #include <xxhash.h>
 
@@ -12,12 +14,35 @@
 #define POSITION_FORMAT "[IIII]"
 #define STATE_FORMAT "{si sI so so sI sI sI sI sI sI sI}"
 
-int push_state_store_id(const char *store, uint64_t *ret, Error *error) {
+/* Tells one store from another, by its real path. */
+static int store_id(const char *store, uint64_t *ret, Error *error) {
     CLEANUP(freep) char *path = realpath(store, NULL);
     if (!path)
         return error_set(error, negative_errno(), "cannot open the store '%s': %m", store);
     *ret = (uint32_t)XXH3_64bits(path, strlen(path));
     return 0;
+}
+
+int push_state_default_path(const char *store, const char *url, const char *tenant, Buffer *path,
+                            Error *error) {
+    uint64_t id;
+    int r = store_id(store, &id, error);
+    if (r < 0)
+        return r;
+    const char *const destination[] = {url, tenant ?: ""};
+    for (size_t i = 0; i < ELEMENTSOF(destination); i++)
+        id = XXH3_64bits_withSeed(destination[i], strlen(destination[i]), id);
+
+    const struct passwd *user = getpwuid(geteuid());
+    const char *folder = getenv("XDG_STATE_HOME");
+    const char *home = getenv("HOME") ?: user ? user->pw_dir : "";
+    buffer_printf(path, "%s%s/retroprof", isempty(folder) ? home : folder,
+                  isempty(folder) ? "/.local/state" : "");
+    r = buffer_text(path) ? file_make_folders(buffer_text(path), 0700) : -ENOMEM;
+    if (r < 0)
+        return error_set(error, r, "cannot make a folder for the state file: %m; give --state");
+    buffer_printf(path, "/push-%016" PRIx64, id);
+    return buffer_text(path) ? 0 : error_out_of_memory(error);
 }
 
 static json_t *pack_position(const StorePosition *position) {
@@ -67,7 +92,7 @@ static bool parse_state(const char *text, PushState *state) {
 /* An empty file is a new one. */
 static int load(int fd, const char *path, const char *store, PushState *ret, Error *error) {
     uint64_t id;
-    int r = push_state_store_id(store, &id, error);
+    int r = store_id(store, &id, error);
     if (r < 0)
         return r;
     CLEANUP(buffer_clear) Buffer content = {0};

@@ -6,6 +6,7 @@
  * request, and so is never seen half-written. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "store/record.h"
 
@@ -13,7 +14,7 @@
 #define PUSH_STATE_SERVICE_PATH "/var/lib/retroprof-push/state"
 
 typedef struct PushState {
-    uint64_t store; /* see push_state_store_id() */
+    uint64_t store; /* a hash of its real path */
     StorePosition start, end;
     nsec_t cutoff; /* the round leaves out what is older */
     uint64_t done; /* requests of the round; with 0, `end` and `cutoff` mean nothing */
@@ -23,8 +24,10 @@ typedef struct PushState {
     uint64_t failures;               /* attempts that had to be repeated */
 } PushState;
 
-/* Tells one store from another, by its real path. */
-int push_state_store_id(const char *store, uint64_t *ret, Error *error);
+/* Appends the path of a file for this store and destination, in the user's state folder, and makes
+ * that folder. `tenant` may be NULL. */
+int push_state_default_path(const char *store, const char *url, const char *tenant, Buffer *path,
+                            Error *error);
 
 /* Creates the file if need be and locks it. Returns the descriptor. */
 int push_state_open(const char *path, const char *store, PushState *ret, Error *error);

@@ -204,7 +204,7 @@ def test_failures_are_retried_and_refusals_counted(host, receiver, tmp_path):
     answers = {
         1: Answer(503),
         3: Answer(0),
-        5: Answer(429, headers={"Retry-After": "1"}),
+        5: Answer(429, "push rate limit (4.0 MiB) exceeded", {"Retry-After": "1"}),
         7: Answer(408),
         9: Answer(400, "the profile is malformed"),
     }
@@ -217,6 +217,24 @@ def test_failures_are_retried_and_refusals_counted(host, receiver, tmp_path):
     assert (host.state["sent"], host.state["refused"]) == (5, 1)
     host.push()
     assert len(receiver.arrivals) == 10
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "Maximum active series limit exceeded (5000/5000)",
+        "limit of 1.0 GiB/hour reached for usage group batch",
+    ],
+)
+def test_a_limit_on_one_series_holds_up_no_other(host, receiver, tmp_path, reason):
+    samples = host.add(several())
+    limited = Answer(429, json.dumps({"code": "resource_exhausted", "message": reason}))
+    receiver.answer = lambda number, push: (
+        limited if push.labels["service_name"] == "job0.service" else Answer()
+    )
+    assert reason in host.push()
+    assert stack_totals(receiver.kept, tmp_path) == expected(samples[1:])
+    assert host.state["refused"] == 1
 
 
 def test_a_kill_repeats_only_the_request_in_flight(host, receiver, tmp_path):
@@ -359,6 +377,11 @@ def test_wrong_settings_are_located(host, tmp_path, key, value, message):
     by_file = host.push("--config", config, status=2)
     assert message in by_flag and message in by_file and f"{config}:2" in by_file
     assert SECRET not in by_flag + by_file
+
+
+def test_a_stray_url_is_not_quoted(host):
+    log = host.push(f"http://me:{SECRET}@127.0.0.1:1", status=2)
+    assert "--url" in log and SECRET not in log
 
 
 def test_wrong_files_are_named_and_left_alone(host, tmp_path):
