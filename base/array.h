@@ -26,6 +26,19 @@
         result_;                                             \
     })
 
+/* Appends zeroed items until there are at least `wanted`. Returns 0 or -ENOMEM. */
+#define ARRAY_EXTEND(array, wanted)                                             \
+    ({                                                                          \
+        size_t extra_ = (size_t)(wanted)-MIN((size_t)(wanted), (array)->count); \
+        int extended_ = ARRAY_RESERVE(array, extra_);                           \
+        if (extended_ == 0 && extra_ > 0) {                                     \
+            memset((array)->items + (array)->count, 0,                          \
+                   extra_ * sizeof(__typeof__(*(array)->items)));               \
+            (array)->count += extra_;                                           \
+        }                                                                       \
+        extended_;                                                              \
+    })
+
 #define ARRAY_FOREACH(item, array)                             \
     for (__typeof__((array)->items + 0) item = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)

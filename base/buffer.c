@@ -45,6 +45,15 @@ void buffer_printf(Buffer *buffer, const char *format, ...) {
         buffer_append(buffer, large ? large : usual, length);
 }
 
+/* Several times as fast as printf, which matters to reports of many rows. */
+void buffer_decimal(Buffer *buffer, uint64_t value) {
+    char digits[20], *end = digits + sizeof(digits), *first = end;
+    do
+        *--first = (char)('0' + value % 10);
+    while ((value /= 10) != 0);
+    buffer_append(buffer, first, end - first);
+}
+
 void buffer_uleb(Buffer *buffer, uint64_t value) {
     uint8_t bytes[10];
     size_t count = 0;

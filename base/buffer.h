@@ -18,6 +18,7 @@ uint8_t *buffer_extend(Buffer *buffer, size_t size);
 void buffer_append(Buffer *buffer, const void *data, size_t size);
 void buffer_append_text(Buffer *buffer, const char *text);
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+void buffer_decimal(Buffer *buffer, uint64_t value);
 void buffer_uleb(Buffer *buffer, uint64_t value);
 
 /* The content as a C string that the buffer still owns, or NULL if it failed. */

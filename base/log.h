@@ -7,6 +7,9 @@
 
 #include "base/macro.h"
 
+/* The exit status for wrong usage, beside EXIT_SUCCESS and EXIT_FAILURE. */
+#define EXIT_USAGE 2
+
 #define log_debug(...) log_message(LOG_DEBUG, 0, __VA_ARGS__)
 #define log_info(...) log_message(LOG_INFO, 0, __VA_ARGS__)
 #define log_warning(...) log_message(LOG_WARNING, 0, __VA_ARGS__)

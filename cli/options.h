@@ -12,8 +12,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-
-#define EXIT_USAGE 2
+#include "base/log.h"
 
 typedef struct Option Option;
 
