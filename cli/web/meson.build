@@ -22,6 +22,8 @@ page_files = files(
   'page/saved.html',
   'page/saved.js',
   'page/scope.js',
+  'page/search.js',
+  'page/series.js',
   'page/table.js',
   'page/theme.css',
   'page/theme.js',

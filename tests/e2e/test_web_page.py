@@ -145,7 +145,9 @@ def test_the_flame_graph_zooms_searches_inverts_and_goes_back(page, server):
     expect(frame_at(page, 4, 0.2)).to_contain_text("parse")
 
     page.keyboard.press("/")
-    for search, share in [("PARSE", "0.0%"), ("pars", "50.0%"), ("handle|render", "100.0%")]:
+    # "all" is the root's name, and no frame's.
+    shares = {"PARSE": "0.0%", "pars": "50.0%", "all": "0.0%", "handle|render": "100.0%"}
+    for search, share in shares.items():
         page.get_by_label("Search functions").fill(search)
         expect(page.locator(".matched")).to_have_text(f"{share} matched")
 
@@ -211,6 +213,18 @@ def test_lanes_show_events_counters_and_marks(page, server):
     with page.expect_download() as download:
         page.get_by_role("link", name="Snapshot").click()
     assert len(Profile(download.value.path()).samples("--event", "disk")) == 1
+
+
+def test_wall_time_is_two_lanes_and_no_counter(page, tmp_path):
+    samples = [
+        sample(0, ["main"]),
+        sample(100, ["main"], event="off-cpu"),
+        sample(200, [], event="host.cpu.user", value_unit="nanoseconds", shape="point"),
+    ]
+    with serve("--store", import_samples(tmp_path / "store", samples).path) as server:
+        visit(page, server, view="event=wall")
+        expect(page.locator(".lane.counter")).to_have_count(1)
+        expect(page.locator(".lane.current .label > :first-child")).to_have_text(["cpu", "off-cpu"])
 
 
 def test_marks_beyond_the_limit_are_counted(page, tmp_path):

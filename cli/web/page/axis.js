@@ -1,4 +1,4 @@
-// The time axis: round local times, and the marks of what happened on the host.
+// The time axis: round local times, gaps in the recording, and marks of what happened on the host.
 
 import { beginDrawing, element, fill, keepDrawn, themeValue } from "./dom.js";
 import { DAY, HOUR, MINUTE, SECOND, formatTime, zoneOffset } from "./format.js";
@@ -22,6 +22,30 @@ const PIXELS_PER_TICK = 100;
  */
 export function fractionOf(time, range) {
   return (time - range.since) / lengthOf(range);
+}
+
+/**
+ * Hatches the spans in which nothing was recording.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Span[]} gaps
+ * @param {(time: number) => number} xOf
+ * @param {number} height
+ */
+export function drawGaps(context, gaps, xOf, height) {
+  context.save();
+  context.beginPath();
+  for (const { since, until } of gaps)
+    context.rect(xOf(since), 0, Math.max(2, xOf(until) - xOf(since)), height);
+  context.clip();
+  context.beginPath();
+  for (let x = -height; x < context.canvas.clientWidth; x += 6) {
+    context.moveTo(x, height);
+    context.lineTo(x + height, 0);
+  }
+  context.strokeStyle = themeValue("series-other");
+  context.globalAlpha = 0.6;
+  context.stroke();
+  context.restore();
 }
 
 /**

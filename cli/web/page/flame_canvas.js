@@ -119,7 +119,8 @@ export class FlameCanvas {
     context.font = `11px ${themeValue("mono")}`;
     const letterWidth = context.measureText("m").width;
 
-    for (let depth = Math.floor(top / ROW_HEIGHT); depth < end; depth++) {
+    // A browser that bounces at the end of a scroll goes above the top.
+    for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++) {
       const y = depth * ROW_HEIGHT - top;
       context.fillStyle = palette.narrow;
       if (depth > zoomed.depth) this.#shadeCallees(context, tree, depth - 1, y);

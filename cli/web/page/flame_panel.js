@@ -7,25 +7,11 @@ import { FlameCanvas } from "./flame_canvas.js";
 import { FlamePalette } from "./flame_colours.js";
 import { FlameTree } from "./flame_tree.js";
 import { formatChange, formatShare, formatValue } from "./format.js";
+import { nameMatcher } from "./search.js";
 
 /** @import { Box, Frame, Profile } from "./flame_tree.js" */
 
 /** @typedef {{zoom: string, search: string, inverted: boolean}} FlameSettings */
-
-/**
- * A regular expression, or plain text where it is not a valid one. Letter case matters only if
- * the text has a capital.
- * @param {string} text
- * @returns {(name: string) => boolean}
- */
-export function nameMatcher(text) {
-  try {
-    const pattern = new RegExp(text, text === text.toLowerCase() ? "i" : "");
-    return (name) => name.includes(text) || pattern.test(name);
-  } catch {
-    return (name) => name.includes(text);
-  }
-}
 
 export class FlamePanel {
   /** @type {FlameTree | null} */

@@ -154,11 +154,12 @@ export class FlameTree {
     const { frames, parent, frame, self } = this.profile;
     const inside = new Uint8Array(parent.length);
     let total = 0;
-    parent.forEach((caller, node) => {
-      if (!matches.has(frames[frame[node]]) && !inside[caller]) return;
+    // The root is no frame of any stack, whatever it is called.
+    for (let node = 1; node < parent.length; node++) {
+      if (!matches.has(frames[frame[node]]) && !inside[parent[node]]) continue;
       inside[node] = 1;
       total += self[node];
-    });
+    }
     return total;
   }
 

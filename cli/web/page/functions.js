@@ -2,9 +2,9 @@
 
 import { apiUrl } from "./api.js";
 import { button, element, fill } from "./dom.js";
-import { nameMatcher } from "./flame_panel.js";
 import { formatChange, formatShare, formatValue } from "./format.js";
 import { Pane } from "./pane.js";
+import { nameMatcher } from "./search.js";
 import { meter, nameCell, showTable } from "./table.js";
 
 /** @import { Answer, Comparison } from "./api.js" */

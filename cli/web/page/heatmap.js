@@ -2,11 +2,10 @@
 // shows what a timeline of the same span averages away, such as a pause that recurs every 200 ms.
 
 import { apiUrl } from "./api.js";
-import { fractionOf } from "./axis.js";
+import { drawGaps, fractionOf } from "./axis.js";
 import { beginDrawing, element, hideTooltip, keepDrawn, showTooltip } from "./dom.js";
 import { themeValue, tooltipRow } from "./dom.js";
 import { MINUTE, SECOND, formatSpan, formatValue } from "./format.js";
-import { drawGaps } from "./lane.js";
 import { Pane } from "./pane.js";
 import { lengthOf } from "./scope.js";
 

@@ -1,16 +1,18 @@
 // One event over time: a row of the timeline.
 
 import { apiUrl, spanParameters } from "./api.js";
-import { fractionOf } from "./axis.js";
+import { drawGaps, fractionOf } from "./axis.js";
 import { beginDrawing, button, element, fill, hideTooltip, keepDrawn, setPressed } from "./dom.js";
 import { showTooltip, swatch, themeValue, tooltipRow } from "./dom.js";
 import { MINUTE, SECOND, formatShare, formatSpan, formatValue, threeDigits } from "./format.js";
 import { Pane } from "./pane.js";
-import { lengthOf } from "./scope.js";
+import { lengthOf, partsOf } from "./scope.js";
+import { seriesName } from "./series.js";
 
-/** @import { Parameters, Series, Timeline } from "./api.js" */
+/** @import { Parameters, Timeline } from "./api.js" */
 /** @import { Span } from "./format.js" */
 /** @import { Change, LaneType, Scope } from "./scope.js" */
+/** @import { SeriesColours } from "./series.js" */
 
 const MAX_STEPS = 400;
 const FEWEST_STEPS = 10;
@@ -30,69 +32,6 @@ const OF_PROCESSES = [...OF_CGROUPS, "app", "process", "pid", "user", "descendan
 function selectorsOfCounter(name) {
   if (name.startsWith("host.")) return OF_HOSTS;
   return name.startsWith("cgroup.") ? OF_CGROUPS : OF_PROCESSES;
-}
-
-/**
- * Hatches the spans in which nothing was recording.
- * @param {CanvasRenderingContext2D} context
- * @param {Span[]} gaps
- * @param {(time: number) => number} xOf
- * @param {number} height
- */
-export function drawGaps(context, gaps, xOf, height) {
-  context.save();
-  context.beginPath();
-  for (const { since, until } of gaps)
-    context.rect(xOf(since), 0, Math.max(2, xOf(until) - xOf(since)), height);
-  context.clip();
-  context.beginPath();
-  for (let x = -height; x < context.canvas.clientWidth; x += 6) {
-    context.moveTo(x, height);
-    context.lineTo(x + height, 0);
-  }
-  context.strokeStyle = themeValue("series-other");
-  context.globalAlpha = 0.6;
-  context.stroke();
-  context.restore();
-}
-
-/** @param {Series} series */
-function seriesName({ keys }) {
-  return keys[0] || "[none]";
-}
-
-/** Gives a series one colour in every lane, and keeps it for as long as the series is in sight. */
-export class SeriesColours {
-  /** @type {Map<string, number>} Least recently shown first. */
-  #slots = new Map();
-
-  /**
-   * @param {Series[]} series
-   * @returns {string[]}
-   */
-  of(series) {
-    const palette = themeValue("series").split(/\s+/);
-    const named = series.filter(({ rest }) => !rest).map(seriesName);
-    for (const name of named) {
-      const slot = this.#slots.get(name) ?? this.#takeSlot(palette.length, named);
-      this.#slots.delete(name);
-      this.#slots.set(name, slot);
-    }
-    return series.map((one) =>
-      one.rest ? themeValue("series-other") : palette[this.#slots.get(seriesName(one)) ?? 0],
-    );
-  }
-
-  /**
-   * @param {number} count
-   * @param {string[]} needed
-   */
-  #takeSlot(count, needed) {
-    if (this.#slots.size < count) return this.#slots.size;
-    const [name, slot] = [...this.#slots].find(([held]) => !needed.includes(held)) ?? ["", 0];
-    this.#slots.delete(name);
-    return slot;
-  }
 }
 
 export class Lane {
@@ -132,7 +71,7 @@ export class Lane {
   /** @param {Scope} scope */
   show(scope) {
     const { name, stacks, members = [name] } = this.#event;
-    const current = name === scope.event || (scope.event === "wall" && name.endsWith("cpu"));
+    const current = partsOf(scope.event).includes(name);
     this.#range = scope.range;
     this.root.classList.toggle("current", current);
     if (stacks) setPressed(this.#title, current);
@@ -275,7 +214,8 @@ export class Lane {
     const rows = this.#levels(timeline, index).flatMap((level, at) => {
       const series = timeline.series[at];
       const label = swatch(colours[at], seriesName(series));
-      return series.values[index] === null ? [] : [tooltipRow(label, this.#formatLevel(level))];
+      const present = typeof series.values[index] === "number";
+      return present ? [tooltipRow(label, this.#formatLevel(level))] : [];
     });
     const span = formatSpan(gap ?? this.#stepSpan(timeline, index));
     showTooltip(pointer, element("p", {}, span), gap && "Nothing was recording", ...rows);

@@ -88,6 +88,14 @@ export function splitFilter(filter) {
   return [selector, value.join("=")];
 }
 
+/**
+ * The recorded events that one of the page's events adds up.
+ * @param {string} event
+ */
+export function partsOf(event) {
+  return event === "wall" ? WALL_EVENTS : [event];
+}
+
 export class Scope {
   /**
    * @param {View} view
@@ -120,8 +128,7 @@ export class Scope {
    */
   samplesInRange(name) {
     const { events, window } = this.store;
-    const names = name === "wall" ? WALL_EVENTS : [name];
-    const parts = events.filter((event) => names.includes(event.name));
+    const parts = events.filter((event) => partsOf(name).includes(event.name));
     const samples = parts.reduce((sum, event) => sum + event.samples, 0);
     return samples * Math.min(1, lengthOf(this.range) / lengthOf(window));
   }

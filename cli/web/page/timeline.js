@@ -5,9 +5,10 @@ import { Axis, fractionOf } from "./axis.js";
 import { button, choice, element, fill, setPressed } from "./dom.js";
 import { formatCount, formatDuration } from "./format.js";
 import { HEAT_MAP_LONGEST, HeatMap } from "./heatmap.js";
-import { Lane, SeriesColours } from "./lane.js";
+import { Lane } from "./lane.js";
 import { Pane } from "./pane.js";
 import { lengthOf, writeSpan } from "./scope.js";
+import { SeriesColours } from "./series.js";
 
 /** @import { Mark } from "./api.js" */
 /** @import { Span } from "./format.js" */
