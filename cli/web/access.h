@@ -20,14 +20,3 @@ int access_make_token(Access *access, Error *error);
 bool access_allows_token(const Access *access, const char *token);
 /* Any port will do, as a tunnel changes it. */
 bool access_allows_host(const Access *access, const char *header);
-
-/* "name", "name:80", "[::1]" or "[::1]:80" */
-typedef struct HostAndPort {
-    char host[256];
-    const char *port; /* into the text, or NULL */
-} HostAndPort;
-
-int host_and_port_parse(const char *text, HostAndPort *ret);
-
-/* Whether `host` is an address of the loopback interface, written in numbers. */
-bool host_is_loopback(const char *host);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/web/question.h"
+#include "cli/web/reply.h"
 
 typedef struct Route {
     const char *name;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/web/question.h"
+#include "cli/web/reply.h"
 
 int download_snapshot(const Question *question, Reply *reply, Error *error);
 int download_pprof(const Question *question, Reply *reply, Error *error);

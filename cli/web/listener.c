@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/units.h"
-#include "cli/web/access.h"
+#include "cli/web/host.h"
 
 #define LOOPBACK "127.0.0.1"
 

@@ -37,7 +37,9 @@ assets_source = custom_target(
   capture: true,
 )
 
-web_dependencies = [report, threads, dependency('libmicrohttpd', version: '>= 0.9.75')]
+# serve loads it when it runs.
+libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.75').partial_dependency(compile_args: true)
+web_dependencies = [report, threads, libmicrohttpd]
 web = declare_dependency(
   link_with: static_library(
     'web',
@@ -47,8 +49,11 @@ web = declare_dependency(
       'download.c',
       'flame_html.c',
       'flame_json.c',
+      'host.c',
+      'http_library.c',
       'listener.c',
       'question.c',
+      'reply.c',
       'response.c',
       'server.c',
     ),

@@ -1,7 +1,6 @@
-/* One call of the API: its parameters, parsed and checked, and its reply. */
+/* The parameters of one call of the API, parsed and checked. */
 #pragma once
 
-#include "base/file.h"
 #include "query/report/diff.h"
 
 /* What a route takes besides the selection. */
@@ -35,14 +34,3 @@ void question_clear(Question *question);
 int question_set(Question *question, unsigned takes, const char *name, const char *value,
                  Error *error);
 int question_resolve(Question *question, const Query *source, Error *error);
-
-/* JSON, or else a file to download. */
-typedef struct Reply {
-    Buffer json;
-    FILE *file;
-    char file_name[96];
-} Reply;
-
-void reply_clear(Reply *reply);
-/* Takes over `json`, which is NULL if making it ran out of memory. */
-int reply_set_json(Reply *reply, json_t *json, Error *error);

@@ -31,41 +31,43 @@ static enum MHD_Result respond(Connection *connection, unsigned status, const ch
                                Response *response) {
     if (!response)
         return MHD_NO;
-    bool complete = MHD_add_response_header(response, "Content-Type", media_type);
+    bool complete = http.MHD_add_response_header(response, "Content-Type", media_type);
     for (size_t i = 0; i < ELEMENTSOF(common_headers); i++)
-        complete &= MHD_add_response_header(response, common_headers[i][0], common_headers[i][1]);
+        complete &=
+            http.MHD_add_response_header(response, common_headers[i][0], common_headers[i][1]);
     for (size_t i = 0; i < ELEMENTSOF(status_headers); i++)
         if (status_headers[i].status == status)
-            MHD_add_response_header(response, status_headers[i].name, status_headers[i].value);
-    enum MHD_Result result = complete ? MHD_queue_response(connection, status, response) : MHD_NO;
-    MHD_destroy_response(response);
+            http.MHD_add_response_header(response, status_headers[i].name, status_headers[i].value);
+    enum MHD_Result result =
+        complete ? http.MHD_queue_response(connection, status, response) : MHD_NO;
+    http.MHD_destroy_response(response);
     return result;
 }
 
 enum MHD_Result respond_with_asset(Connection *connection, const Asset *asset) {
     return respond(connection, MHD_HTTP_OK, asset->media_type,
-                   MHD_create_response_from_buffer(strlen(asset->text), (void *)asset->text,
-                                                   MHD_RESPMEM_PERSISTENT));
+                   http.MHD_create_response_from_buffer(strlen(asset->text), (void *)asset->text,
+                                                        MHD_RESPMEM_PERSISTENT));
 }
 
 static Response *file_response(const Reply *reply) {
     CLEANUP(closep) int fd = fcntl(fileno(reply->file), F_DUPFD_CLOEXEC, 0);
     off_t size = fd < 0 ? -1 : lseek(fd, 0, SEEK_END);
-    Response *response = size < 0 ? NULL : MHD_create_response_from_fd64(size, fd);
+    Response *response = size < 0 ? NULL : http.MHD_create_response_from_fd64(size, fd);
     if (!response)
         return NULL;
     (void)TAKE_FD(fd);
     char disposition[sizeof(reply->file_name) + 32];
     (void)snprintf(disposition, sizeof(disposition), "attachment; filename=\"%s\"",
                    reply->file_name);
-    MHD_add_response_header(response, "Content-Disposition", disposition);
+    http.MHD_add_response_header(response, "Content-Disposition", disposition);
     return response;
 }
 
 enum MHD_Result respond_with_reply(Connection *connection, unsigned status, Reply *reply) {
     if (reply->file)
         return respond(connection, status, "application/octet-stream", file_response(reply));
-    Response *response = MHD_create_response_from_buffer(
+    Response *response = http.MHD_create_response_from_buffer(
         reply->json.bytes.count, reply->json.bytes.items, MHD_RESPMEM_MUST_FREE);
     if (response)
         reply->json = (Buffer){0};

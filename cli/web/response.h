@@ -1,12 +1,9 @@
 /* Sends HTTP responses, each with the headers that confine the page. */
 #pragma once
 
-#include <microhttpd.h>
-
 #include "cli/web/assets.h"
-#include "cli/web/question.h"
-
-typedef struct MHD_Connection Connection;
+#include "cli/web/http_library.h"
+#include "cli/web/reply.h"
 
 /* The result is for libmicrohttpd: MHD_NO closes the connection. */
 enum MHD_Result respond_with_asset(Connection *connection, const Asset *asset);

@@ -11,8 +11,7 @@
 #define ASSET_PREFIX "/assets/"
 
 #define MAX_CONNECTIONS 64U
-/* For a request's line and headers, which libmicrohttpd refuses beyond it. No route takes a body.
- */
+/* The most that a request's line and headers may have. No route takes a body. */
 #define CONNECTION_MEMORY ((size_t)(32 * KIB))
 #define IDLE_SECONDS 30U
 
@@ -63,7 +62,7 @@ static int read_question(Call *call, Connection *connection) {
     Query source = call->server->options.source;
     source.hooks.progress = check_progress;
     source.hooks.progress_context = call;
-    MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, call);
+    http.MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, call);
     return call->result < 0 ? call->result
                             : question_resolve(&call->question, &source, &call->error);
 }
@@ -91,7 +90,7 @@ static unsigned run_query(Call *call, Reply *reply) {
 
 static enum MHD_Result serve_api(Server *server, Connection *connection, const Route *route) {
     const union MHD_ConnectionInfo *info =
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+        http.MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
     nsec_t now = clock_now(CLOCK_MONOTONIC);
     CLEANUP(call_clear)
     Call call = {
@@ -110,11 +109,12 @@ static enum MHD_Result serve_api(Server *server, Connection *connection, const R
 }
 
 static const char *header(Connection *connection, const char *name) {
-    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+    return http.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
 static bool has_token(const Access *access, Connection *connection) {
-    const char *in_url = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
+    const char *in_url =
+        http.MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
     const char *in_header = startswith(header(connection, "Authorization") ?: "", "Bearer ");
     return access_allows_token(access, in_url ?: in_header);
 }
@@ -165,6 +165,9 @@ static enum MHD_Result handle_request(void *context, Connection *connection, con
 
 int server_start(int socket_fd, const ServerOptions *options, Server **ret, Error *error) {
     CLEANUP(closep) int fd = socket_fd;
+    int r = http_library_load(error);
+    if (r < 0)
+        return r;
     CLEANUP(server_freep) Server *server = calloc(1, sizeof(*server));
     if (!server)
         return error_out_of_memory(error);
@@ -177,7 +180,7 @@ int server_start(int socket_fd, const ServerOptions *options, Server **ret, Erro
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS},
         {MHD_OPTION_END},
     };
-    server->daemon = MHD_start_daemon(
+    server->daemon = http.MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
         handle_request, server, MHD_OPTION_ARRAY, settings, MHD_OPTION_END);
     if (!server->daemon)
@@ -189,7 +192,7 @@ int server_start(int socket_fd, const ServerOptions *options, Server **ret, Erro
 void server_free(Server *server) {
     if (server && server->daemon) {
         server->stopping = true;
-        MHD_stop_daemon(server->daemon);
+        http.MHD_stop_daemon(server->daemon);
     }
     free(server);
 }
