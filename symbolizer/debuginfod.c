@@ -1,30 +1,40 @@
 #include "symbolizer/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
+#include <stdatomic.h>
 
+#include "base/library.h"
 #include "base/log.h"
 
-#define LIBRARY "libdebuginfod.so.1"
-#define FIND(library, function) ((__typeof__(function) *)dlsym(library, #function))
+typedef struct Debuginfod {
+    LIBRARY_FUNCTION(debuginfod_begin);
+    LIBRARY_FUNCTION(debuginfod_find_debuginfo);
+    LIBRARY_FUNCTION(debuginfod_end);
+} Debuginfod;
+
+static int load(Debuginfod *library) {
+    static atomic_bool warned;
+    const LibrarySymbol symbols[] = {
+        LIBRARY_SYMBOL(*library, debuginfod_begin),
+        LIBRARY_SYMBOL(*library, debuginfod_find_debuginfo),
+        LIBRARY_SYMBOL(*library, debuginfod_end),
+        {0},
+    };
+    Error error;
+    int r = library_load("libdebuginfod.so.1", symbols, &error);
+    if (r < 0 && !atomic_exchange(&warned, true))
+        log_warning("DEBUGINFOD_URLS is ignored: %s", error.message);
+    return r;
+}
 
 int debuginfod_fetch(const char *build_id) {
-    static bool warned;
-    if (isempty(getenv(DEBUGINFOD_URLS_ENV_VAR)))
+    Debuginfod library;
+    if (isempty(getenv(DEBUGINFOD_URLS_ENV_VAR)) || load(&library) < 0)
         return -ENOSYS;
-    void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
-    if (!library) {
-        if (!__atomic_exchange_n(&warned, true, __ATOMIC_RELAXED))
-            log_warning("DEBUGINFOD_URLS is set, but " LIBRARY " is not installed");
-        return -ENOSYS;
-    }
-
-    int r = -ENOMEM;
-    debuginfod_client *client = FIND(library, debuginfod_begin)();
-    if (client) {
-        r = FIND(library, debuginfod_find_debuginfo)(client, (const uint8_t *)build_id, 0, NULL);
-        FIND(library, debuginfod_end)(client);
-    }
-    dlclose(library);
-    return r;
+    debuginfod_client *client = library.debuginfod_begin();
+    if (!client)
+        return -ENOMEM;
+    int fd = library.debuginfod_find_debuginfo(client, (const uint8_t *)build_id, 0, NULL);
+    library.debuginfod_end(client);
+    return fd;
 }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "symbolizer/index_format.h"
 
 struct Index {
@@ -38,8 +39,7 @@ static bool is_sound(const Index *index) {
     const char *strings = items_of(index, INDEX_STRINGS);
     size_t strings_size = count_of(index, INDEX_STRINGS);
     return strings_size > 0 && strings[strings_size - 1] == 0 &&
-           header->build_id[BUILD_ID_TEXT_SIZE - 1] == 0 &&
-           header->build_id[strspn(header->build_id, "0123456789abcdef")] == 0 &&
+           header->build_id[BUILD_ID_TEXT_SIZE - 1] == 0 && build_id_is_hex(header->build_id) &&
            header->first_granule <= UINT64_MAX >> UNWIND_GRANULE_BITS &&
            count_of(index, INDEX_SEGMENTS) <= INDEX_MAX_SEGMENTS &&
            count_of(index, INDEX_LANDMARKS) <= INDEX_MAX_LANDMARKS &&

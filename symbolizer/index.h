@@ -8,6 +8,13 @@
 
 typedef struct Index Index;
 
+/* How much an index holds. */
+typedef enum IndexDepth {
+    INDEX_EVERYTHING,
+    INDEX_NAMES,    /* from this file alone, and no unwind rules */
+    INDEX_BUILD_ID, /* and nothing else */
+} IndexDepth;
+
 /* Maps the index in `fd`, which the caller may then close. */
 int index_open(int fd, Index **ret);
 void index_free(Index *index);
@@ -37,8 +44,7 @@ size_t index_function_count(const Index *index);
 /* The address of an object or function that symbolizer/landmarks.h lists, or 0. */
 uint64_t index_landmark(const Index *index, const char *name);
 
-/* The granules from `*ret_first` on that may have rules; granule = address >> UNWIND_GRANULE_BITS.
- */
+/* How many granules, from `*ret_first` on, may have rules. */
 size_t index_granules(const Index *index, uint64_t *ret_first);
 /* A granule's rows, at most UNWIND_GRANULE_SIZE of them. None means UNWIND_NO_RULE throughout. */
 size_t index_granule_rows(const Index *index, uint64_t granule, const struct unwind_row **ret);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbolizer/elf/elf_file.h"
-#include "symbolizer/indexer.h"
+#include "symbolizer/index.h"
 
 /* Whether `debug` was split from `file`, going by the build ID or else the link's checksum. */
 bool index_debug_file_matches(const ElfFile *file, const ElfFile *debug);

@@ -2,7 +2,7 @@
  * machine that made it, so it is in that machine's byte order. */
 #pragma once
 
-#include "symbolizer/elf/elf_file.h"
+#include "symbolizer/build_id.h"
 
 #define INDEX_MAGIC "rpindex1"
 

@@ -1,6 +1,7 @@
 #include "symbolizer/indexer.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -75,4 +76,15 @@ int indexer_receive(Indexer *indexer, IndexResult *ret) {
     if (ret->error == 0)
         ret->error = index_fd < 0 ? -EMFILE : index_open(index_fd, &ret->index);
     return 1;
+}
+
+int indexer_run(Indexer *indexer, const IndexRequest *request, Index **ret) {
+    IndexResult result = {0};
+    int r = indexer_submit(indexer, request);
+    for (; r == 0; r = indexer_receive(indexer, &result))
+        (void)poll(&(struct pollfd){.fd = indexer->socket, .events = POLLIN}, 1, -1);
+    if (r < 0 || result.error < 0)
+        return r < 0 ? r : result.error;
+    *ret = result.index;
+    return 0;
 }

@@ -1,7 +1,8 @@
-/* Turns ELF files into indexes without trusting them. Each file gets a worker process that opens
- * it and its debug files, gives up every privilege, and only then parses, under limits of time and
- * memory. A crash, a hang or a stalled mount costs that one file. No call here waits for a worker
- * or touches a target's filesystem. */
+/* Turns ELF files into indexes without trusting them. Each file is parsed by a process without any
+ * privilege, under limits of time and memory; worker/job.h tells how.
+ *
+ * A crash, a hang or a stalled mount costs that one file. No call here touches a target's
+ * filesystem, and only indexer_run() waits for a worker. */
 #pragma once
 
 #include "base/clock.h"
@@ -20,12 +21,6 @@ typedef struct IndexerConfig {
     const char *const *debug_folders; /* searched besides /usr/lib/debug; ends with NULL */
     nsec_t time_limit;                /* for one file; 0 means a minute */
 } IndexerConfig;
-
-typedef enum IndexDepth {
-    INDEX_EVERYTHING,
-    INDEX_NAMES,    /* from this file alone, and no unwind rules */
-    INDEX_BUILD_ID, /* and nothing else */
-} IndexDepth;
 
 typedef struct IndexRequest {
     uint64_t cookie;
@@ -55,3 +50,6 @@ int indexer_fd(const Indexer *indexer);
 int indexer_submit(Indexer *indexer, const IndexRequest *request);
 /* Returns 1 with a result, 0 when none is ready, and -EPIPE when the indexer is gone. */
 int indexer_receive(Indexer *indexer, IndexResult *ret);
+
+/* Submits a request and waits for its result, so no other may be open. */
+int indexer_run(Indexer *indexer, const IndexRequest *request, Index **ret);

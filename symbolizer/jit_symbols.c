@@ -151,16 +151,10 @@ int jit_symbols_add_line(JitSymbols *symbols, const char *line, size_t length) {
     return r;
 }
 
-static int compare_address(const void *key, const void *item) {
-    uint64_t address = *(const uint64_t *)key;
-    const JitSymbol *symbol = item;
-    return address < symbol->start ? -1 : address >= end_of(symbol);
-}
-
 const char *jit_symbols_find(const JitSymbols *symbols, uint64_t address) {
-    const JitSymbolList *list = &symbols->settled;
-    const JitSymbol *symbol = list->count > 0 ? bsearch(&address, list->items, list->count,
-                                                        sizeof(*symbol), compare_address)
-                                              : NULL;
-    return symbol ? (const char *)symbols->names.bytes.items + symbol->name : NULL;
+    const JitSymbol *items = symbols->settled.items;
+    size_t begun = COUNT_LEADING(i, symbols->settled.count, items[i].start <= address);
+    if (begun == 0 || address >= end_of(&items[begun - 1]))
+        return NULL;
+    return (const char *)symbols->names.bytes.items + items[begun - 1].name;
 }

@@ -1,16 +1,16 @@
 #include "symbolizer/late_names.h"
 
+#include <elf.h>
 #include <fts.h>
 #include <limits.h>
-#include <poll.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "base/table.h"
+#include "symbolizer/build_id.h"
 #include "symbolizer/debuginfod.h"
-#include "symbolizer/worker/debug_files.h"
+#include "symbolizer/indexer.h"
 
 #define RETRY_INTERVAL NSEC_PER_MINUTE
 /* Of the files in the caller's folders, so many are looked at, and so many ELF files read. */
@@ -86,16 +86,11 @@ void late_names_free(LateNames *names) {
 static Index *index_and_wait(LateNames *names, int fd, IndexDepth depth) {
     if (fd < 0 || (!names->indexer && indexer_new(&(IndexerConfig){0}, &names->indexer, NULL) < 0))
         return NULL;
-    IndexResult result = {0};
-    int r = indexer_submit(names->indexer,
-                           &(IndexRequest){.file_fd = fd, .root_fd = -1, .depth = depth});
-    while (r == 0) {
-        poll(&(struct pollfd){.fd = indexer_fd(names->indexer), .events = POLLIN}, 1, -1);
-        r = indexer_receive(names->indexer, &result);
-    }
-    if (r < 0)
+    Index *index = NULL;
+    IndexRequest request = {.file_fd = fd, .root_fd = -1, .depth = depth};
+    if (indexer_run(names->indexer, &request, &index) == -EPIPE)
         indexer_free(TAKE_PTR(names->indexer));
-    return result.index;
+    return index;
 }
 
 /* Closes `fd`, which may be an error. */
@@ -107,7 +102,7 @@ static Index *read_names(LateNames *names, int fd, const char *build_id) {
 
 static Index *try_build_id_tree(LateNames *names, const char *folder, const char *build_id) {
     char path[PATH_MAX];
-    if (debug_file_path(folder, build_id, path, sizeof(path)) < 0)
+    if (build_id_debug_path(build_id, folder, path, sizeof(path)) < 0)
         return NULL;
     return read_names(names, open(path, O_PATH | O_CLOEXEC), build_id);
 }
@@ -170,9 +165,6 @@ static Index *try_surveyed_files(LateNames *names, const char *build_id) {
 }
 
 static Index *search(LateNames *names, const char *build_id) {
-    /* It comes from a recording, and goes into paths and URLs. */
-    if (build_id[strspn(build_id, "0123456789abcdef")] != 0)
-        return NULL;
     Index *index = try_build_id_tree(names, SYSTEM_DEBUG_FOLDER, build_id);
     for (char **folder = names->folders.items; *folder && !index; folder++)
         index = try_build_id_tree(names, *folder, build_id);
@@ -207,7 +199,7 @@ static const Index *find_index(LateNames *names, const char *build_id) {
 }
 
 const char *late_names_find(LateNames *names, const char *build_id, uint64_t address) {
-    if (isempty(build_id))
+    if (isempty(build_id) || !build_id_is_hex(build_id))
         return NULL;
     pthread_mutex_lock(&names->lock);
     const Index *index = find_index(names, build_id);

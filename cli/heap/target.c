@@ -1,6 +1,5 @@
 #include "cli/heap/target.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
@@ -9,14 +8,11 @@
 #include "daemon/pipeline/jvm.h"
 #include "symbolizer/indexer.h"
 
-/* main, Reference Handler, Finalizer and Signal Dispatcher; the next comes after attach is set up.
- */
+/* After main, Reference Handler, Finalizer and Signal Dispatcher, attach is set up. */
 #define THREADS_ONCE_STARTED 5
 /* From this release on, a JVM makes its socket again if that was deleted. */
 #define FIRST_RELEASE_TO_RELISTEN 14
 #define MAX_PROC_FILE_SIZE (64 * MIB)
-
-#define STARTING "it is still starting; try again in a moment"
 
 static int find_library(Target *target, Error *error) {
     CLEANUP(procfs_mappings_clear) ProcfsMappings mappings = {0};
@@ -68,18 +64,13 @@ static int index_library(const Target *target, Index **ret, Error *error) {
         return error_set(error, file, "cannot open its %s: %m", library->path);
 
     CLEANUP(indexer_freep) Indexer *indexer = NULL;
-    int r = indexer_new(&(IndexerConfig){.debug_folders = (const char *[]){NULL}}, &indexer, error);
+    int r = indexer_new(&(IndexerConfig){0}, &indexer, error);
     if (r < 0)
         return r;
     IndexRequest request = {
         .file_fd = file, .root_fd = -1, .path = library->path, .depth = INDEX_NAMES};
-    IndexResult result = {0};
-    for (r = indexer_submit(indexer, &request); r == 0; r = indexer_receive(indexer, &result))
-        (void)poll(&(struct pollfd){indexer_fd(indexer), POLLIN}, 1, -1);
-    if (r < 0 || !result.index)
-        return error_set(error, r < 0 ? r : result.error, "cannot read its %s: %m", library->path);
-    *ret = result.index;
-    return 0;
+    r = indexer_run(indexer, &request, ret);
+    return r < 0 ? error_set(error, r, "cannot read its %s: %m", library->path) : 0;
 }
 
 static int open_vm(const Target *target, int memory_fd, Vm **ret, Error *error) {
@@ -113,7 +104,7 @@ static int check_vm(const Target *target, Vm *vm, Error *error) {
         return error_set(error, -EPERM, "attach is disabled in it (-XX:+DisableAttachMechanism)");
     if (remote_uint(&vm->remote, vm->schema.roots.thread_count, sizeof(uint32_t)) <
         THREADS_ONCE_STARTED)
-        return error_set(error, -EAGAIN, STARTING);
+        return error_set(error, -EAGAIN, "it is still starting; try again in a moment");
     if (no_signals)
         return error_set(error, -EPERM, "it runs with -Xrs, and its attach socket in /tmp is gone");
     if (vm->release < FIRST_RELEASE_TO_RELISTEN && has_listened_before(target))

@@ -19,8 +19,7 @@ typedef struct Output {
     jmp_buf full;
 } Output;
 
-/* A short symbol can stand for gigabytes of text, and a jump is the only way to stop a demangler.
- */
+/* A short symbol can stand for gigabytes of text, and only a jump stops a demangler. */
 static void print(const char *text, size_t length, void *context) {
     Output *output = context;
     size_t taken = MIN(length, FRAME_NAME_MAX - output->length);

@@ -1,18 +1,8 @@
 #include "symbolizer/elf/elf_file.h"
 
-#include <lzma.h>
 #include <stdio.h>
-#include <zlib.h>
-#include <zstd.h>
-
-#include "base/units.h"
-
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
 
 #define SEGMENTS_MAX 256
-#define UNPACKED_MAX_SIZE (256 * MIB)
 
 static uint64_t read_word(const ElfFile *file, Cursor *cursor) {
     return cursor_uint(cursor, file->word_size);
@@ -57,7 +47,6 @@ static ElfSection read_section(const ElfFile *file, Cursor *entry, Cursor names)
     section.link = cursor_u32(entry);
     cursor_u32(entry); /* sh_info */
     section.alignment = read_word(file, entry);
-    section.entry_size = read_word(file, entry);
     return section;
 }
 
@@ -127,36 +116,6 @@ Cursor elf_section_bytes(const ElfFile *file, const ElfSection *section) {
     return file_range(file, section->offset, section->size);
 }
 
-static Cursor unpack(Cursor packed, uint32_t method, uint64_t size, Buffer *storage) {
-    size_t packed_size = cursor_left(&packed);
-    const uint8_t *source = cursor_bytes(&packed, packed_size);
-    uint8_t *room = source && size <= UNPACKED_MAX_SIZE ? buffer_extend(storage, size) : NULL;
-    if (!room)
-        return (Cursor){0};
-    uLongf length = size;
-    if (method == ELFCOMPRESS_ZLIB && uncompress(room, &length, source, packed_size) == Z_OK)
-        return cursor_of(room, length);
-    if (method == ELFCOMPRESS_ZSTD && ZSTD_decompress(room, size, source, packed_size) == size)
-        return cursor_of(room, size);
-    return (Cursor){0};
-}
-
-Cursor elf_section_unpack(const ElfFile *file, const ElfSection *section, Buffer *storage) {
-    Cursor bytes = elf_section_bytes(file, section);
-    if (section && (section->flags & SHF_COMPRESSED)) {
-        uint32_t method = (uint32_t)read_word(file, &bytes);
-        uint64_t size = read_word(file, &bytes);
-        read_word(file, &bytes); /* the alignment */
-        return unpack(bytes, method, size, storage);
-    }
-    if (section && startswith(section->name, ".zdebug")) {
-        cursor_bytes(&bytes, strlen("ZLIB"));
-        uint64_t size = __builtin_bswap64(cursor_u64(&bytes));
-        return unpack(bytes, ELFCOMPRESS_ZLIB, size, storage);
-    }
-    return bytes;
-}
-
 Cursor elf_segment_bytes(const ElfFile *file, const ElfSegment *segment) {
     return segment ? file_range(file, segment->offset, segment->file_size) : (Cursor){0};
 }
@@ -220,22 +179,4 @@ const char *elf_file_debug_link(const ElfFile *file, uint32_t *ret_crc) {
     cursor_bytes(&bytes, -bytes.offset & 3);
     *ret_crc = cursor_u32(&bytes);
     return bytes.failed ? "" : name;
-}
-
-Cursor elf_file_mini_debug_info(const ElfFile *file, Buffer *storage) {
-    Cursor packed = elf_section_bytes(file, elf_file_section(file, ".gnu_debugdata"));
-    lzma_stream stream = {.next_in = packed.data, .avail_in = packed.size};
-    if (packed.size == 0 || lzma_stream_decoder(&stream, UNPACKED_MAX_SIZE, 0) != LZMA_OK)
-        return (Cursor){0};
-    lzma_ret status = LZMA_OK;
-    while (status == LZMA_OK && stream.total_out < UNPACKED_MAX_SIZE) {
-        stream.avail_out = 64 * KIB;
-        stream.next_out = buffer_extend(storage, stream.avail_out);
-        if (!stream.next_out)
-            break;
-        status = lzma_code(&stream, LZMA_FINISH);
-        storage->bytes.count -= stream.avail_out;
-    }
-    lzma_end(&stream);
-    return cursor_of(storage->bytes.items, status == LZMA_STREAM_END ? storage->bytes.count : 0);
 }

@@ -4,11 +4,9 @@
 
 #include <elf.h>
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "base/cursor.h"
-
-#define BUILD_ID_MAX_SIZE 64
-#define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MAX_SIZE + 1)
+#include "symbolizer/build_id.h"
 
 typedef struct ElfSegment {
     uint32_t type, flags;
@@ -18,7 +16,7 @@ typedef struct ElfSegment {
 typedef struct ElfSection {
     const char *name;
     uint32_t type, link;
-    uint64_t flags, address, offset, size, entry_size, alignment;
+    uint64_t flags, address, offset, size, alignment;
 } ElfSection;
 
 typedef struct ElfFile {
@@ -39,8 +37,6 @@ const ElfSegment *elf_file_segment(const ElfFile *file, uint32_t type);
 
 /* A section's bytes as they lie in the file. `section` may be NULL. */
 Cursor elf_section_bytes(const ElfFile *file, const ElfSection *section);
-/* The same, unpacked into `storage` if they are compressed. */
-Cursor elf_section_unpack(const ElfFile *file, const ElfSection *section, Buffer *storage);
 Cursor elf_segment_bytes(const ElfFile *file, const ElfSegment *segment);
 /* The bytes that are loaded from `address` to the end of its segment. */
 Cursor elf_file_at(const ElfFile *file, uint64_t address);
@@ -52,8 +48,6 @@ uint64_t elf_file_dynamic(const ElfFile *file, uint64_t tag);
 void elf_file_build_id(const ElfFile *file, char ret[static BUILD_ID_TEXT_SIZE]);
 /* The name in .gnu_debuglink, or "". */
 const char *elf_file_debug_link(const ElfFile *file, uint32_t *ret_crc);
-/* The ELF file that MiniDebugInfo packs into .gnu_debugdata, unpacked into `storage`. */
-Cursor elf_file_mini_debug_info(const ElfFile *file, Buffer *storage);
 
 static inline bool elf_segment_is_code(const ElfSegment *segment) {
     return segment->type == PT_LOAD && (segment->flags & PF_X);

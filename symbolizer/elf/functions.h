@@ -1,7 +1,7 @@
-/* Gathers what each source knows of a file's functions, and settles on one name for each address.
- */
+/* Gathers what each source knows of a file's functions, and settles on one name an address. */
 #pragma once
 
+#include "base/buffer.h"
 #include "symbolizer/elf/elf_symbols.h"
 
 /* Of several functions at one address, the first in this order wins. */

@@ -1,6 +1,7 @@
 #include "symbolizer/unwind/cfi.h"
 
 #include "base/table.h"
+#include "symbolizer/elf/elf_compression.h"
 #include "symbolizer/unwind/cfi_row.h"
 
 enum {

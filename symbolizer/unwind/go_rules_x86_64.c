@@ -73,9 +73,7 @@ void go_rules_add(const ElfFile *file, const GoFunction *function, Rules *rules)
         return;
     }
     if (role == ROLE_SIGNAL_RETURN) {
-        /* It is looked up as a return address is: one byte early. */
-        rules_add(rules, RULES_CORRECTION, function->start - 1, function->end,
-                  row_of_kind(UNWIND_SIGNAL));
+        rules_add_signal_trampoline(rules, function->start, function->end);
         return;
     }
 

@@ -153,8 +153,61 @@ Instruction instruction_decode(Cursor code) {
     return instruction;
 }
 
-bool instruction_is_padding(const Instruction *instruction) {
+Instruction instruction_at(Cursor code, size_t offset) {
+    cursor_seek(&code, offset);
+    return instruction_decode(code);
+}
+
+Flow instruction_flow(const Instruction *instruction) {
+    unsigned opcode = instruction->opcode, operation = instruction->reg & 7;
+    if ((opcode >= 0x70 && opcode < 0x80) || (opcode >= 0xe0 && opcode < 0xe4) ||
+        (opcode & ~0xfU) == (OPCODE_0F | 0x80))
+        return FLOW_BRANCH;
+    if (opcode == 0xe8 || (opcode == 0xff && operation == 2))
+        return FLOW_CALL;
+    if (opcode == 0xe9 || opcode == 0xeb)
+        return FLOW_JUMP;
+    if (opcode == 0xff && operation == 4)
+        return instruction->base == MACHINE_RIP ? FLOW_STOP : FLOW_TABLE_JUMP;
+    if (opcode == 0xc2 || opcode == 0xc3)
+        return FLOW_RETURN;
+    return opcode == 0xcc || opcode == 0xf4 || opcode == (OPCODE_0F | 0x0b) ? FLOW_STOP : FLOW_ON;
+}
+
+static bool is_padding(const Instruction *instruction) {
     unsigned opcode = instruction->opcode;
     return instruction->size > 0 &&
            (opcode == 0x90 || opcode == 0xcc || opcode == (OPCODE_0F | 0x1f));
+}
+
+size_t code_skip_padding(Cursor code, size_t offset) {
+    while (offset < code.size) {
+        /* Not decoded: a sparse file can hold a gigabyte of zeros. */
+        if (code.data[offset] == 0) {
+            offset++;
+            continue;
+        }
+        Instruction instruction = instruction_at(code, offset);
+        if (!is_padding(&instruction))
+            break;
+        offset += instruction.size;
+    }
+    return offset;
+}
+
+bool code_skip(Cursor *code, const char *bytes) {
+    Cursor rest = *code;
+    const uint8_t *found = cursor_bytes(&rest, strlen(bytes));
+    if (!found || memcmp(found, bytes, strlen(bytes)) != 0)
+        return false;
+    *code = rest;
+    return true;
+}
+
+bool code_is_signal_trampoline(Cursor code) {
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint8_t bytes[SIGNAL_TRAMPOLINE_SIZE] = {0x48, 0xc7, 0xc0, 0x0f, 0,
+                                                          0,    0,    0x0f, 0x05};
+    const uint8_t *found = cursor_bytes(&code, sizeof(bytes));
+    return found && memcmp(found, bytes, sizeof(bytes)) == 0;
 }

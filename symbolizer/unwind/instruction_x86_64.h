@@ -7,6 +7,8 @@
 #define OPCODE_0F 0x100
 #define OPCODE_OTHER 0x200 /* of the three-byte maps, or with a vector prefix */
 
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+
 #define NO_REGISTER (-1)
 
 /* Registers bear their numbers in machine code, which are not DWARF's. */
@@ -29,6 +31,26 @@ typedef struct Instruction {
 } Instruction;
 
 Instruction instruction_decode(Cursor code);
+Instruction instruction_at(Cursor code, size_t offset);
 
-/* Whether it is of the kind that fills the space between functions. */
-bool instruction_is_padding(const Instruction *instruction);
+/* Where the processor goes next. From FLOW_JUMP on, that is never the next instruction. */
+typedef enum Flow {
+    FLOW_ON,
+    FLOW_CALL,
+    FLOW_BRANCH,
+    FLOW_JUMP,
+    FLOW_TABLE_JUMP,
+    FLOW_RETURN,
+    FLOW_STOP,
+} Flow;
+
+Flow instruction_flow(const Instruction *instruction);
+
+/* The first offset from `offset` on that is not of what fills the space between functions. */
+size_t code_skip_padding(Cursor code, size_t offset);
+
+/* Moves past `bytes`, none of which is 0, if they come next. */
+bool code_skip(Cursor *code, const char *bytes);
+
+#define SIGNAL_TRAMPOLINE_SIZE 9
+bool code_is_signal_trampoline(Cursor code);

@@ -55,6 +55,11 @@ void rules_add(Rules *rules, RuleLayer layer, uint64_t start, uint64_t end, stru
         rules->failed = true;
 }
 
+void rules_add_signal_trampoline(Rules *rules, uint64_t start, uint64_t end) {
+    /* It is looked up as a return address is: one byte early. */
+    rules_add(rules, RULES_CORRECTION, start - 1, end, row_of_kind(UNWIND_SIGNAL));
+}
+
 static int compare_spans(const void *left, const void *right) {
     const RuleSpan *a = left, *b = right;
     return COMPARE(a->start, b->start);

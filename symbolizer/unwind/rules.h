@@ -34,6 +34,7 @@ void rules_init(Rules *rules, const ElfFile *file);
 void rules_clear(Rules *rules);
 
 void rules_add(Rules *rules, RuleLayer layer, uint64_t start, uint64_t end, struct unwind_row row);
+void rules_add_signal_trampoline(Rules *rules, uint64_t start, uint64_t end);
 
 typedef struct AddressRange {
     uint64_t start, end;

@@ -2,6 +2,7 @@
  * share the folder without locks: an entry appears by rename and is never changed. */
 #pragma once
 
+#include "symbolizer/indexer.h"
 #include "symbolizer/worker/debug_files.h"
 
 /* Kept with an index, to tell whether its debug files have changed since. */

@@ -4,16 +4,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/file.h"
-
-int debug_file_path(const char *debug_folder, const char *build_id, char *path, size_t size) {
-    size_t length = strspn(build_id, "0123456789abcdef");
-    if (length < 4 || build_id[length] != 0)
-        return -EINVAL;
-    int written =
-        snprintf(path, size, "%s/.build-id/%.2s/%s.debug", debug_folder, build_id, build_id + 2);
-    return (size_t)written < size ? 0 : -ENAMETOOLONG;
-}
 
 /* An index is shared by all who run the file. So a third user must not supply its names, and a
  * link must not lead a parser to a file that its owner could not read. */
@@ -41,7 +33,7 @@ static void try_path(DebugFiles *files, const DebugSearch *search, const char *p
 static void try_build_id(DebugFiles *files, const DebugSearch *search, const char *debug_folder,
                          const char *build_id) {
     char path[PATH_MAX];
-    if (debug_file_path(debug_folder, build_id, path, sizeof(path)) == 0)
+    if (build_id_debug_path(build_id, debug_folder, path, sizeof(path)) == 0)
         try_path(files, search, path);
 }
 

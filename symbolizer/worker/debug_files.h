@@ -2,10 +2,7 @@
 #pragma once
 
 #include "base/message.h"
-#include "symbolizer/elf/elf_file.h"
-#include "symbolizer/worker/job.h"
-
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+#include "symbolizer/build_id.h"
 
 /* What a file says of its debug file. Either may be empty, and neither is trusted. */
 typedef struct DebugClues {
@@ -29,6 +26,3 @@ typedef struct DebugFiles {
 
 void debug_files_find(DebugFiles *files, const DebugSearch *search, DebugClues clues);
 void debug_files_clear(DebugFiles *files);
-
-/* Fails with -EINVAL unless `build_id` is lower-case hex. */
-int debug_file_path(const char *debug_folder, const char *build_id, char *path, size_t size);

@@ -1,6 +1,5 @@
 /* The parser's seccomp filter. */
 #pragma once
 
-/* From now on a system call fails with EPERM unless it manages memory or uses an open descriptor.
- */
+/* System calls then fail with EPERM, but for those on memory and on open descriptors. */
 int syscall_filter_install(void);

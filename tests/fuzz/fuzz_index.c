@@ -1,5 +1,6 @@
 #include <sys/mman.h>
 
+#include "base/cursor.h"
 #include "base/file.h"
 #include "symbolizer/index.h"
 #include "symbolizer/index_format.h"

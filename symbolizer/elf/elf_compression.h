@@ -1,0 +1,11 @@
+/* The compressed parts of an ELF file. One that is broken, or unpacks to over 256 MiB, is empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "symbolizer/elf/elf_file.h"
+
+/* A section's bytes, unpacked into `storage` if they are compressed. `section` may be NULL. */
+Cursor elf_section_unpack(const ElfFile *file, const ElfSection *section, Buffer *storage);
+
+/* The ELF file that MiniDebugInfo packs into .gnu_debugdata, unpacked into `storage`. */
+Cursor elf_file_mini_debug_info(const ElfFile *file, Buffer *storage);
