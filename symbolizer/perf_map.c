@@ -11,6 +11,9 @@
 #define CHUNK_SIZE (64 * KIB)
 /* Of more than this that is new, only the end is read: the rest would be dropped anyway. */
 #define READ_MAX (8 * JIT_SYMBOLS_MAX_SIZE)
+/* A process can have its map read anew just by touching it, so reading is rationed. */
+#define READ_BYTES_PER_SEC (2 * MIB)
+#define READ_BYTES_SAVED (2 * READ_MAX)
 #define WITNESS_SIZE 4096
 /* File times come from a coarser clock than a process's start. */
 #define CLOCK_SLACK (50 * NSEC_PER_MSEC)
@@ -27,7 +30,8 @@ struct PerfMap {
     uint64_t offset;  /* how far it was read */
     bool in_skipped_line;
     bool is_final;
-    uint64_t witness; /* a hash of both ends of what was read */
+    uint64_t witness;  /* a hash of both ends of what was read */
+    nsec_t paid_until; /* by when the ration covers what was read, in CLOCK_MONOTONIC */
     JitSymbols symbols;
     Table frames; /* a symbol's name pointer -> NamedFrame * */
     size_t frames_size;
@@ -69,14 +73,14 @@ static int open_folder(const PerfMapOwner *owner) {
 }
 
 /* Returns an O_PATH descriptor. Anyone can put anything into /tmp. */
-static int find_file(const PerfMap *map, struct stat *status) {
+static int find_file(const PerfMap *map, uint32_t uid, struct stat *status) {
     char name[32];
     snprintf(name, sizeof(name), "perf-%u.map", map->owner.namespace_pid);
     CLEANUP(closep) int fd = openat(map->folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || fstat(fd, status) < 0)
         return negative_errno();
-    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 ||
-        (status->st_uid != map->owner.uid && status->st_uid != 0) ||
+    bool is_own = status->st_uid == map->owner.uid || status->st_uid == uid || status->st_uid == 0;
+    if (!S_ISREG(status->st_mode) || status->st_nlink > 1 || !is_own ||
         timespec_nsec(status->st_mtim) + CLOCK_SLACK < map->owner.start_time)
         return -ENOENT;
     return TAKE_FD(fd);
@@ -136,20 +140,43 @@ static int read_lines(PerfMap *map, int fd, uint64_t size) {
     return jit_symbols_settle(&map->symbols);
 }
 
-void perf_map_mark_final(PerfMap *map) {
-    /* Has the next refresh take what lies beyond the last whole line as appended. */
-    if (!map->is_final && (uint64_t)map->seen.st_size > map->offset)
-        map->seen.st_size = (off_t)map->offset;
-    map->is_final = true;
+static nsec_t time_to_earn(uint64_t bytes) {
+    return (nsec_t)(bytes * NSEC_PER_SEC / READ_BYTES_PER_SEC);
 }
 
-int perf_map_refresh(PerfMap *map) {
+static bool take_from_ration(PerfMap *map, uint64_t bytes) {
+    nsec_t now = clock_now(CLOCK_MONOTONIC);
+    nsec_t paid_until = MAX(map->paid_until, now) + time_to_earn(bytes);
+    if (paid_until - now > time_to_earn(READ_BYTES_SAVED))
+        return false;
+    map->paid_until = paid_until;
+    return true;
+}
+
+static void start_over(PerfMap *map) {
+    jit_symbols_clear(&map->symbols);
+    map->seen = (struct stat){0};
+    map->offset = 0;
+    map->in_skipped_line = false;
+}
+
+void perf_map_mark_final(PerfMap *map) {
+    if (map->is_final)
+        return;
+    /* Has the next refresh take what lies beyond the last whole line as appended. */
+    if ((uint64_t)map->seen.st_size > map->offset)
+        map->seen.st_size = (off_t)map->offset;
+    map->is_final = true;
+    map->paid_until = 0;
+}
+
+int perf_map_refresh(PerfMap *map, uint32_t uid) {
     if (map->folder_fd < 0)
         map->folder_fd = open_folder(&map->owner);
     if (map->folder_fd < 0)
         return map->folder_fd;
     struct stat status = {0};
-    CLEANUP(closep) int path_fd = find_file(map, &status);
+    CLEANUP(closep) int path_fd = find_file(map, uid, &status);
     if (path_fd < 0)
         return path_fd;
     if (status.st_ino == map->seen.st_ino && status.st_size == map->seen.st_size &&
@@ -160,10 +187,11 @@ int perf_map_refresh(PerfMap *map) {
         return fd;
 
     drop_frames(map);
-    if (!was_appended_to(map, fd, &status)) {
-        jit_symbols_clear(&map->symbols);
-        map->offset = 0;
-        map->in_skipped_line = false;
+    if (!was_appended_to(map, fd, &status))
+        start_over(map);
+    if (!take_from_ration(map, MIN(status.st_size - map->offset, READ_MAX))) {
+        start_over(map); /* the old names may be wrong by now */
+        return -EBUSY;
     }
     int r = read_lines(map, fd, status.st_size);
     map->witness = take_witness(fd, map->offset);

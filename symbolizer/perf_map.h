@@ -9,7 +9,7 @@
 typedef struct PerfMapOwner {
     uint32_t pid;           /* as our /proc knows it */
     uint32_t namespace_pid; /* the innermost, which names the file */
-    uint32_t uid;           /* a map that belongs to neither this user nor root is ignored */
+    uint32_t uid;           /* the process's first known user */
     nsec_t start_time;      /* a map last written before this was left by another process */
     bool is_jvm;            /* its lines name Java methods */
 } PerfMapOwner;
@@ -20,9 +20,12 @@ int perf_map_new(const PerfMapOwner *owner, PerfMap **ret);
 void perf_map_free(PerfMap *map);
 DEFINE_CLEANUP(PerfMap *, perf_map_free)
 
-/* Reads what is new in the file; -ENOENT while there is none. The first call takes hold of the
- * process's /tmp, so that a later one finds a map that was written at exit. */
-int perf_map_refresh(PerfMap *map);
+/* Reads what is new in the file. The first call takes hold of the process's /tmp, so that a later
+ * one finds a map that was written at exit.
+ *
+ * -ENOENT while there is none that belongs to root, to the process's first user or to `uid`, its
+ * present one. -EBUSY, and no names, while the file changes faster than it may be read. */
+int perf_map_refresh(PerfMap *map, uint32_t uid);
 /* The process has ended, so from the next refresh on a last line counts without its newline. */
 void perf_map_mark_final(PerfMap *map);
 

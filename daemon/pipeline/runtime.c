@@ -144,13 +144,13 @@ static bool has_word(const SampleList *samples, enum word_tag tag) {
     return false;
 }
 
-static void refresh_perf_map(Runtime *runtime) {
+static void refresh_perf_map(Runtime *runtime, uint32_t uid) {
     if (clock_now(CLOCK_MONOTONIC) < runtime->perf_map_paused_until ||
         (!runtime->perf_map && perf_map_new(&runtime->owner, &runtime->perf_map) < 0))
         return;
     if (runtime->has_ended)
         perf_map_mark_final(runtime->perf_map);
-    (void)perf_map_refresh(runtime->perf_map);
+    (void)perf_map_refresh(runtime->perf_map, uid);
 }
 
 static int name_word(Runtime *runtime, RawSample *sample, size_t index) {
@@ -188,7 +188,7 @@ void runtime_work(Runtime *runtime, const SampleList *samples) {
     ARRAY_FOREACH(sample, samples)
         resume_walk(runtime, *sample, samples->count);
     if (has_word(samples, WORD_GENERATED))
-        refresh_perf_map(runtime);
+        refresh_perf_map(runtime, samples->items[samples->count - 1]->record.task.uid);
     /* Also those that wait for a file: the process may be gone when they come back. */
     ARRAY_FOREACH(sample, samples)
         name_sample(runtime, *sample);

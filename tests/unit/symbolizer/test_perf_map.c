@@ -22,7 +22,7 @@ static PerfMap *own_map(PerfMapOwner owner) {
 
 static void update(PerfMap *map, int flag, const char *text) {
     write_text(map_path, flag, text);
-    assert_int_equal(perf_map_refresh(map), 0);
+    assert_int_equal(perf_map_refresh(map, getuid()), 0);
 }
 
 static const char *name_at(PerfMap *map, uint64_t address) {
@@ -32,7 +32,7 @@ static const char *name_at(PerfMap *map, uint64_t address) {
 
 static void test_spellings(void **state) {
     CLEANUP(perf_map_freep) PerfMap *map = own_map((PerfMapOwner){0});
-    assert_int_equal(perf_map_refresh(map), -ENOENT);
+    assert_int_equal(perf_map_refresh(map, getuid()), -ENOENT);
     update(map, O_TRUNC,
            "\xef\xbb\xbf"
            "1000 10 plain\n0x20A0 0X1f prefixed\r\n\n \t\r\n3000\t10\tJS:*run app.js:1:2\n"
@@ -60,7 +60,7 @@ static void test_last_line_counts_once_the_map_is_final(void **state) {
     CLEANUP(perf_map_freep) PerfMap *map = own_map((PerfMapOwner){0});
     update(map, O_TRUNC, "1000 10 first\n2000 10 last");
     perf_map_mark_final(map);
-    assert_int_equal(perf_map_refresh(map), 0);
+    assert_int_equal(perf_map_refresh(map, getuid()), 0);
     assert_string_equal(name_at(map, 0x1000), "first");
     assert_string_equal(name_at(map, 0x2000), "last");
     update(map, O_TRUNC, "3000 10 only");
@@ -88,20 +88,50 @@ static void test_foreign_files_are_ignored(void **state) {
     CLEANUP(perf_map_freep)
     PerfMap *map = own_map((PerfMapOwner){.start_time = clock_now(CLOCK_REALTIME)});
     assert_int_equal(symlink("/proc/self/exe", map_path), 0);
-    assert_int_equal(perf_map_refresh(map), -ENOENT);
+    assert_int_equal(perf_map_refresh(map, getuid()), -ENOENT);
     unlink(map_path);
     assert_int_equal(mkfifo(map_path, 0600), 0);
-    assert_int_equal(perf_map_refresh(map), -ENOENT);
+    assert_int_equal(perf_map_refresh(map, getuid()), -ENOENT);
     unlink(map_path);
 
     write_text(map_path, O_TRUNC, "1000 10 stale\n");
     assert_int_equal(utimensat(AT_FDCWD, map_path, (struct timespec[2]){{1}, {1}}, 0), 0);
-    assert_int_equal(perf_map_refresh(map), -ENOENT);
+    assert_int_equal(perf_map_refresh(map, getuid()), -ENOENT);
     update(map, O_TRUNC, "1000 10 fresh\n");
 
     CLEANUP(perf_map_freep) PerfMap *others = own_map((PerfMapOwner){.uid = 54321});
     assert_true(getuid() != 0 || chown(map_path, 12345, 12345) == 0);
-    assert_int_equal(perf_map_refresh(others), -ENOENT);
+    assert_int_equal(perf_map_refresh(others, 54321), -ENOENT);
+}
+
+static void test_a_change_of_user(void **state) {
+    uint32_t writer = getuid() ?: 12345, other = writer + 1;
+    write_text(map_path, O_TRUNC, "1000 10 written\n");
+    assert_int_equal(chown(map_path, writer, -1), 0);
+    CLEANUP(perf_map_freep) PerfMap *before = own_map((PerfMapOwner){.uid = writer});
+    CLEANUP(perf_map_freep) PerfMap *after = own_map((PerfMapOwner){.uid = other});
+    assert_int_equal(perf_map_refresh(before, other), 0);
+    assert_int_equal(perf_map_refresh(after, writer), 0);
+    assert_string_equal(name_at(before, 0x1000), "written");
+    assert_string_equal(name_at(after, 0x1000), "written");
+}
+
+static void test_a_large_map_is_not_read_again_and_again(void **state) {
+    CLEANUP(perf_map_freep) PerfMap *map = own_map((PerfMapOwner){0});
+    write_text(map_path, O_TRUNC, "");
+    assert_int_equal(truncate(map_path, GIB), 0);
+    update(map, O_APPEND, "\n1000 10 last\n");
+    int r = 0;
+    for (time_t touch = time(NULL), end = touch + 20; touch < end && r == 0; touch++) {
+        assert_int_equal(utimensat(AT_FDCWD, map_path, (struct timespec[2]){{0}, {touch}}, 0), 0);
+        r = perf_map_refresh(map, getuid());
+    }
+    assert_int_equal(r, -EBUSY);
+    assert_string_equal(name_at(map, 0x1000), "(none)");
+
+    perf_map_mark_final(map);
+    assert_int_equal(perf_map_refresh(map, getuid()), 0);
+    assert_string_equal(name_at(map, 0x1000), "last");
 }
 
 static void test_huge_map_keeps_its_end(void **state) {
@@ -149,6 +179,8 @@ int main(void) {
         map_test(test_rewritten_in_place),
         map_test(test_java_names),
         map_test(test_foreign_files_are_ignored),
+        map_test(test_a_change_of_user),
+        map_test(test_a_large_map_is_not_read_again_and_again),
         map_test(test_huge_map_keeps_its_end),
         cmocka_unit_test(test_later_lines_win),
     };
