@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "base/message.h"
+#include "symbolizer/libjvm.h"
 #include "symbolizer/worker/dispatcher.h"
 
 struct Indexer {
@@ -53,7 +54,7 @@ int indexer_submit(Indexer *indexer, const IndexRequest *request) {
     Job job = {.cookie = request->cookie, .stamp = request->stamp, .depth = request->depth};
     const char *path = request->path ?: "";
     /* Java frames can be named only while the JVM lives, and not before this index is there. */
-    job.is_urgent = endswith(path, "/libjvm.so");
+    job.is_urgent = endswith(path, "/" JVM_LIBRARY);
     const char *last_slash = path[0] == '/' ? strrchr(path, '/') : NULL;
     if (last_slash && last_slash - path < (ptrdiff_t)sizeof(job.folder))
         memcpy(job.folder, path, MAX(last_slash - path, 1));

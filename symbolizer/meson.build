@@ -28,6 +28,7 @@ symbolizer = declare_dependency(
       'jit_symbols.c',
       'kernel.c',
       'late_names.c',
+      'libjvm.c',
       'perf_map.c',
       'symbol_name.c',
       'unwind/cfi.c',

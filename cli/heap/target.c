@@ -5,8 +5,9 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "daemon/pipeline/jvm.h"
+#include "symbolizer/hotspot/vm.h"
 #include "symbolizer/indexer.h"
+#include "symbolizer/libjvm.h"
 
 /* After main, Reference Handler, Finalizer and Signal Dispatcher, attach is set up. */
 #define THREADS_ONCE_STARTED 5
@@ -82,7 +83,7 @@ static int open_vm(const Target *target, int memory_fd, Vm **ret, Error *error) 
     uint64_t address = 0;
     (void)index_mapping_address(index, code->file_offset, code->end - code->start, &address);
     VmLibrary library = {.start = code->start, .end = code->end};
-    r = jvm_locate_tables(index, code->start - address, &library, error);
+    r = libjvm_locate_tables(index, code->start - address, &library, error);
     return r < 0 ? r : vm_open(memory_fd, &library, ret, error);
 }
 

@@ -9,7 +9,7 @@
 #include "symbolizer/hotspot/compiled_code.h"
 #include "symbolizer/hotspot/java_threads.h"
 #include "symbolizer/hotspot/stubs.h"
-#include "symbolizer/landmarks.h"
+#include "symbolizer/libjvm.h"
 
 /* Past the first limit names are dropped between batches. Past the second no more are read. */
 #define MEMORY_LIMIT (8 * MIB)
@@ -41,25 +41,13 @@ const Mapping *jvm_find_library(const AddressSpace *space) {
     return NULL;
 }
 
-int jvm_locate_tables(const Index *index, uint64_t bias, VmLibrary *library, Error *error) {
-    uint64_t structs = index_landmark(index, "gHotSpotVMStructs");
-    uint64_t types = index_landmark(index, "gHotSpotVMTypes");
-    if (!structs || !types)
-        return error_set(error, -EPROTO, JVM_LIBRARY " exports no HotSpot tables");
-    uint64_t routines = index_landmark(index, LANDMARK_STUB_ROUTINES);
-    library->structs = bias + structs;
-    library->types = bias + types;
-    library->routine_list = routines ? bias + routines : 0;
-    return 0;
-}
-
 static int describe_library(const Mapping *mapping, VmLibrary *ret, Error *error) {
     uint64_t bias;
     const Index *index = mapping_index(mapping, &bias);
     if (!index)
         return error_set(error, -ENOEXEC, "cannot read " JVM_LIBRARY);
     *ret = (VmLibrary){.start = mapping->start, .end = mapping->end};
-    return jvm_locate_tables(index, bias, ret, error);
+    return libjvm_locate_tables(index, bias, ret, error);
 }
 
 static int open_memory(const struct task_identity *task) {

@@ -10,8 +10,6 @@ typedef struct Jvm Jvm;
 
 /* The mapping of libjvm's code, or NULL. */
 const Mapping *jvm_find_library(const AddressSpace *space);
-/* Fills in where the tables are, from the library's index and what its addresses are moved by. */
-int jvm_locate_tables(const Index *index, uint64_t bias, VmLibrary *library, Error *error);
 
 /* `library`'s file must be settled. `layouts_fd` is the BPF map, and is borrowed. Fails with -ESRCH
  * if the task's process is gone. */

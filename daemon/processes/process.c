@@ -1,6 +1,7 @@
 #include "daemon/processes/process.h"
 
 #include "daemon/pipeline/runtime.h"
+#include "symbolizer/libjvm.h"
 
 Process *process_new(uint32_t pid, const ProcessNaming *naming) {
     Process *process = malloc(sizeof(*process));

@@ -8,8 +8,6 @@
 #include "daemon/processes/address_space.h"
 #include "store/record.h"
 
-#define JVM_LIBRARY "libjvm.so"
-
 typedef enum ScanState {
     SCAN_NOT_NEEDED, /* events have told of every mapping */
     SCAN_NEEDED,
