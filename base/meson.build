@@ -22,3 +22,5 @@ base = declare_dependency(
   include_directories: root_include,
   dependencies: base_dependencies,
 )
+
+embed = find_program('embed.py')

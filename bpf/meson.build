@@ -40,6 +40,6 @@ bpf_object = custom_target(
 bpf_object_source = custom_target(
   input: bpf_object,
   output: 'object.c',
-  command: [find_program('embed'), 'retroprof_bpf', '@INPUT@'],
+  command: [embed, 'retroprof_bpf', '@INPUT@'],
   capture: true,
 )

@@ -1,12 +1,11 @@
-/* The files of cli/web/page, which embed.py compiles in. */
+/* The files of cli/web/page, compiled in. */
 #pragma once
 
-typedef struct Asset {
-    const char *name, *media_type, *text;
-} Asset;
+#include "base/embedded.h"
 
-/* Ends with a zeroed one. */
-extern const Asset assets[];
+/* What the server offers. */
+extern const EmbeddedFile page_files[];
 
-/* A saved flame graph, with its script and style inline, is these around its data as JSON. */
-extern const char saved_page_head[], saved_page_tail[];
+/* One file: a saved flame graph with its script and style inline, and this in place of its data. */
+extern const EmbeddedFile saved_page[];
+#define SAVED_PAGE_DATA "@PROFILE@"

@@ -22,8 +22,9 @@ int flame_html_write(FILE *file, const FlameGraph *graph) {
     CLEANUP(buffer_clear) Buffer json = {0};
     if (flame_json_append(&json, head, graph) < 0 || !buffer_text(&json))
         return -ENOMEM;
-    (void)fputs(saved_page_head, file);
+    const char *page = saved_page->content, *data = strstr(page, SAVED_PAGE_DATA);
+    (void)fwrite(page, 1, data - page, file);
     write_script_data(file, buffer_text(&json));
-    (void)fputs(saved_page_tail, file);
+    (void)fputs(data + strlen(SAVED_PAGE_DATA), file);
     return 0;
 }

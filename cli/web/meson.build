@@ -19,8 +19,6 @@ page_files = files(
   'page/main.js',
   'page/page.css',
   'page/pane.js',
-  'page/saved.html',
-  'page/saved.js',
   'page/scope.js',
   'page/search.js',
   'page/series.js',
@@ -30,12 +28,21 @@ page_files = files(
   'page/timeline.js',
   'page/toolbar.js',
 )
-assets_source = custom_target(
-  input: page_files,
-  output: 'assets.c',
-  command: [find_program('embed.py'), '@INPUT@'],
+saved_page = custom_target(
+  input: [page_files, 'page/saved.html', 'page/saved.js'],
+  output: 'saved.html',
+  command: [find_program('bundle.py'), '@INPUT@'],
   capture: true,
 )
+asset_sources = []
+foreach name, input : {'page_files': page_files, 'saved_page': saved_page}
+  asset_sources += custom_target(
+    input: input,
+    output: name + '.c',
+    command: [embed, name, '@INPUT@'],
+    capture: true,
+  )
+endforeach
 
 # serve loads it when it runs.
 libmicrohttpd = dependency('libmicrohttpd', version: '>= 0.9.75').partial_dependency(compile_args: true)
@@ -57,7 +64,7 @@ web = declare_dependency(
       'response.c',
       'server.c',
     ),
-    assets_source,
+    asset_sources,
     dependencies: web_dependencies,
   ),
   dependencies: web_dependencies,

@@ -1,5 +1,7 @@
 #include "cli/web/response.h"
 
+#define BYTES_TYPE "application/octet-stream"
+
 typedef struct MHD_Response Response;
 
 static const char *const common_headers[][2] = {
@@ -44,9 +46,22 @@ static enum MHD_Result respond(Connection *connection, unsigned status, const ch
     return result;
 }
 
-enum MHD_Result respond_with_asset(Connection *connection, const Asset *asset) {
-    return respond(connection, MHD_HTTP_OK, asset->media_type,
-                   http.MHD_create_response_from_buffer(strlen(asset->text), (void *)asset->text,
+static const char *media_type_of(const char *name) {
+    static const char *const types[][2] = {
+        {".css", "text/css; charset=utf-8"},
+        {".html", "text/html; charset=utf-8"},
+        {".js", "text/javascript; charset=utf-8"},
+        {".svg", "image/svg+xml"},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(types); i++)
+        if (endswith(name, types[i][0]))
+            return types[i][1];
+    return BYTES_TYPE;
+}
+
+enum MHD_Result respond_with_asset(Connection *connection, const EmbeddedFile *asset) {
+    return respond(connection, MHD_HTTP_OK, media_type_of(asset->name),
+                   http.MHD_create_response_from_buffer(asset->size, (void *)asset->content,
                                                         MHD_RESPMEM_PERSISTENT));
 }
 
@@ -66,7 +81,7 @@ static Response *file_response(const Reply *reply) {
 
 enum MHD_Result respond_with_reply(Connection *connection, unsigned status, Reply *reply) {
     if (reply->file)
-        return respond(connection, status, "application/octet-stream", file_response(reply));
+        return respond(connection, status, BYTES_TYPE, file_response(reply));
     Response *response = http.MHD_create_response_from_buffer(
         reply->json.bytes.count, reply->json.bytes.items, MHD_RESPMEM_MUST_FREE);
     if (response)

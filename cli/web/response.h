@@ -1,12 +1,12 @@
 /* Sends HTTP responses, each with the headers that confine the page. */
 #pragma once
 
-#include "cli/web/assets.h"
+#include "base/embedded.h"
 #include "cli/web/http_library.h"
 #include "cli/web/reply.h"
 
 /* The result is for libmicrohttpd: MHD_NO closes the connection. */
-enum MHD_Result respond_with_asset(Connection *connection, const Asset *asset);
+enum MHD_Result respond_with_asset(Connection *connection, const EmbeddedFile *asset);
 /* Takes what it sends out of `reply`. */
 enum MHD_Result respond_with_reply(Connection *connection, unsigned status, Reply *reply);
 /* {"error": message} */

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "cli/web/api.h"
+#include "cli/web/assets.h"
 #include "cli/web/response.h"
 
 #define API_PREFIX "/api/v1/"
@@ -125,7 +126,7 @@ static bool has_body(Connection *connection) {
 }
 
 static enum MHD_Result serve_asset(Connection *connection, const char *name) {
-    for (const Asset *asset = assets; name && asset->name; asset++)
+    for (const EmbeddedFile *asset = page_files; name && asset->name; asset++)
         if (streq(name, asset->name))
             return respond_with_asset(connection, asset);
     return respond_with_error(connection, MHD_HTTP_NOT_FOUND, "there is nothing at this path");

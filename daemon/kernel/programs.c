@@ -4,12 +4,12 @@
 #include <bpf/libbpf.h>
 #include <sys/stat.h>
 
+#include "base/embedded.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "daemon/kernel/hooks.h"
 
-extern const unsigned char retroprof_bpf[];
-extern const unsigned long retroprof_bpf_size;
+extern const EmbeddedFile retroprof_bpf[];
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 #define SCOPE_MAX_PROCESSES 32768
@@ -96,7 +96,7 @@ static EventSet events_of(const Programs *programs, const struct bpf_program *pr
 static int load_events(Programs *programs, const ProgramsConfig *config, EventSet events) {
     bpf_object__close(programs->object);
     LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "retroprof");
-    programs->object = bpf_object__open_mem(retroprof_bpf, retroprof_bpf_size, &options);
+    programs->object = bpf_object__open_mem(retroprof_bpf->content, retroprof_bpf->size, &options);
     if (!programs->object)
         return negative_errno();
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Prints the C that defines what assets.h declares.
+"""Prints saved.html with its script and style inline, and a policy that allows only those.
 
-usage: embed.py FILE...
+usage: bundle.py FILE...
 """
 
 import base64
@@ -10,21 +10,7 @@ import re
 import sys
 from pathlib import Path
 
-MEDIA_TYPES = {
-    ".css": "text/css; charset=utf-8",
-    ".html": "text/html; charset=utf-8",
-    ".js": "text/javascript; charset=utf-8",
-    ".svg": "image/svg+xml",
-}
 IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
-
-
-def c_string(text: str) -> str:
-    def escape(byte: int) -> str:
-        return chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}"
-
-    lines = text.encode().splitlines(keepends=True)
-    return "\n".join('"' + "".join(map(escape, line)) + '"' for line in lines)
 
 
 def bundle(name: str, files: dict[str, str], done: set[str]) -> str:
@@ -49,15 +35,7 @@ def saved_page(files: dict[str, str]) -> str:
 
 def main() -> None:
     files = {path.name: path.read_text(encoding="utf-8") for path in map(Path, sys.argv[1:])}
-    head, tail = saved_page(files).split("@PROFILE@")
-    print('#include "cli/web/assets.h"')
-    print(f"const char saved_page_head[] = {c_string(head)};")
-    print(f"const char saved_page_tail[] = {c_string(tail)};")
-    print("const Asset assets[] = {")
-    for name, text in files.items():
-        if not name.startswith("saved."):
-            print(f'{{"{name}", "{MEDIA_TYPES[Path(name).suffix]}", {c_string(text)}}},')
-    print("{0}};")
+    sys.stdout.buffer.write(saved_page(files).encode())
 
 
 if __name__ == "__main__":
