@@ -20,9 +20,11 @@ typedef struct Span {
     uint32_t end, scope;
 } Span;
 
+typedef ARRAY(Span) Spans;
+
 typedef struct Compilation {
     ARRAY(Scope) scopes;
-    ARRAY(Span) spans;
+    Spans spans;
 } Compilation;
 
 typedef struct Key {
@@ -86,7 +88,7 @@ static bool copy_range(Remote *remote, uint64_t start, uint64_t end, Buffer *out
  * moved out of it, and in JDK 25 the metadata did. */
 static bool copy_debug_information(Decoder *decoder, uint64_t blob) {
     Remote *remote = &decoder->vm->remote;
-    const __typeof__(decoder->vm->schema.debug) *debug = &decoder->vm->schema.debug;
+    const VmDebugSchema *debug = &decoder->vm->schema.debug;
     bool moved_out = debug->immutable_data.size > 0;
 
     if (debug->mutable_data.size)
@@ -125,8 +127,7 @@ static int inlined_scope(Decoder *decoder, InlinedCall call) {
     return (int)index;
 }
 
-/* A scope's record starts with where its caller's is, or 0, and its method's place in the metadata.
- */
+/* A scope's record starts with its caller's position, or 0, and its method's metadata index. */
 static int decode_scope(Decoder *decoder, uint32_t position) {
     uint32_t chain[COMPILED_CODE_MAX_DEPTH];
     size_t depth = 0;
@@ -153,8 +154,8 @@ static uint32_t point_field(Cursor point, VmField field) {
 }
 
 static int decode_points(Decoder *decoder) {
-    const __typeof__(decoder->vm->schema.debug) *debug = &decoder->vm->schema.debug;
-    __typeof__(decoder->result->spans) *spans = &decoder->result->spans;
+    const VmDebugSchema *debug = &decoder->vm->schema.debug;
+    Spans *spans = &decoder->result->spans;
     Cursor points = cursor_of(decoder->points.bytes.items, decoder->points.bytes.count);
 
     while (cursor_left(&points) >= debug->point_size) {
@@ -224,15 +225,9 @@ static const Compilation *find_compilation(CompiledCode *code, const Key *key) {
 
 /* The compilers describe only some instructions. Others count with the next one described. */
 static uint32_t scope_at(const Compilation *compilation, uint32_t offset) {
-    size_t low = 0, high = compilation->spans.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compilation->spans.items[middle].end < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return offset == 0 || low == compilation->spans.count ? 0 : compilation->spans.items[low].scope;
+    const Spans *spans = &compilation->spans;
+    size_t passed = COUNT_LEADING(i, spans->count, spans->items[i].end < offset);
+    return offset == 0 || passed == spans->count ? 0 : spans->items[passed].scope;
 }
 
 size_t compiled_code_frames(CompiledCode *code, CompiledPlace place,

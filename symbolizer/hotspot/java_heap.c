@@ -4,7 +4,6 @@
 
 #define MAX_FIELD_BYTES 4096
 #define NAME_MAX_CHARACTERS 256
-#define ACCESS_STATIC 0x8
 /* Of a field's flags, those that each add a number to its record. */
 #define FIELD_OPTIONAL_ITEMS 0x15
 /* The four bits of a generational ZGC reference, of which the one set tells its shift. */
@@ -63,7 +62,7 @@ static void match_field(Vm *vm, uint64_t pool, FieldInfo field, FieldSearch *sea
 
 static FieldSearch find_field(Vm *vm, uint64_t class_variable, const char *name) {
     Remote *remote = &vm->remote;
-    const __typeof__(vm->schema.heap) *schema = &vm->schema.heap;
+    const VmHeapSchema *schema = &vm->schema.heap;
     bool is_stream = schema->field_stream.size > 0;
     uint64_t klass = remote_word(remote, class_variable);
     uint64_t pool = remote_field(remote, klass, schema->class_pool);
@@ -89,7 +88,7 @@ static FieldSearch find_field(Vm *vm, uint64_t class_variable, const char *name)
 }
 
 int java_heap_open(Vm *vm, JavaHeap *ret) {
-    const __typeof__(vm->schema.heap) *schema = &vm->schema.heap;
+    const VmHeapSchema *schema = &vm->schema.heap;
     JavaHeap heap = {.vm = vm};
     remote_begin(&vm->remote);
     read_flags(vm, &heap);

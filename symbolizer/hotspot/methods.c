@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "symbolizer/hotspot/java_name.h"
 
-#define ACCESS_STATIC 0x8
 #define GROWTH_BETWEEN_PROBES (128 * KIB)
 #define PROBES 16
 /* What a table and the allocator add to an entry. */

@@ -1,4 +1,4 @@
-/* The frames of a VM's methods and read when first asked for and kept, so that they outlive
+/* The frames of a VM's methods. They are read when first asked for and kept, so that they outlive
  * their classes and the process. Frames stay valid until methods_clear(). */
 #pragma once
 

@@ -3,7 +3,6 @@
 #include "base/frame.h"
 #include "base/units.h"
 #include "symbolizer/hotspot/java_name.h"
-#include "symbolizer/hotspot/vm_schema.h"
 
 #define MAX_FLAGS 4096
 #define ALLOWANCE_PER_SAMPLE MIB
@@ -22,12 +21,14 @@ int vm_open(int memory_fd, const VmLibrary *library, Vm **ret, Error *error) {
     vm->layout.library_end = library->end;
 
     CLEANUP(vm_tables_clear) VmTables tables = {0};
-    int result = vm_tables_read(&vm->remote, library, &tables);
-    if (result < 0)
-        return error_set(error, result, "cannot read HotSpot's tables: %m");
-    result = vm_schema_resolve(vm, &tables, error);
-    if (result < 0)
-        return result;
+    int r = vm_tables_read(&vm->remote, library, &tables);
+    if (r < 0)
+        return error_set(error, r, "cannot read HotSpot's tables: %m");
+    r = vm_schema_resolve(&tables, &vm->schema, &vm->layout, error);
+    if (r < 0)
+        return r;
+    uint64_t version = vm->schema.major_version;
+    vm->release = version ? remote_uint(&vm->remote, version, sizeof(uint32_t)) : 8;
     *ret = TAKE_PTR(vm);
     return 0;
 }
@@ -38,7 +39,7 @@ void vm_free(Vm *vm) {
 
 static void add_heap(Vm *vm, uint64_t address, size_t index, struct hotspot_layout *layout) {
     Remote *remote = &vm->remote;
-    const __typeof__(vm->schema.roots) *roots = &vm->schema.roots;
+    const VmRoots *roots = &vm->schema.roots;
     struct hotspot_heap heap = {
         .start = remote_field(remote, address + roots->memory.offset, roots->space_start),
         .end = remote_field(remote, address + roots->memory.offset, roots->space_end),
@@ -53,7 +54,7 @@ static void add_heap(Vm *vm, uint64_t address, size_t index, struct hotspot_layo
 
 static bool find_code(Vm *vm, struct hotspot_layout *layout) {
     Remote *remote = &vm->remote;
-    const __typeof__(vm->schema.roots) *roots = &vm->schema.roots;
+    const VmRoots *roots = &vm->schema.roots;
     uint64_t heaps = roots->only_heap, count = 1;
     if (!heaps) {
         uint64_t list = remote_word(remote, roots->heaps);
@@ -117,7 +118,7 @@ int vm_append_class_name(Vm *vm, uint64_t klass, Buffer *out) {
 
 size_t vm_read_flags(Vm *vm, const VmFlag *flags, size_t count) {
     Remote *remote = &vm->remote;
-    const __typeof__(vm->schema.heap) *schema = &vm->schema.heap;
+    const VmHeapSchema *schema = &vm->schema.heap;
     uint64_t entry = remote_word(remote, schema->flags);
     uint64_t entry_count = remote_word(remote, schema->flag_count);
     size_t found = 0;

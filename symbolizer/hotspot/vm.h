@@ -6,42 +6,10 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "base/error.h"
-#include "symbolizer/hotspot/vm_tables.h"
+#include "symbolizer/hotspot/vm_schema.h"
 
-typedef struct hotspot_field VmField;
-
-/* What only the daemon needs. Members of type uint64_t are the addresses of static variables. */
-typedef struct VmSchema {
-    struct {
-        uint64_t only_heap, heaps, interpreter, call_stub_return, thread_count, java_heap;
-        VmField list_length, list_items, memory, segment_map, segment_shift, space_start, space_end;
-        VmField queue_start, queue_length, collection_count;
-    } roots;
-    struct {
-        VmField length, body;
-    } symbol;
-    struct {
-        VmField access_flags, class_source_file, pool_source_file;
-    } method;
-    struct {
-        VmField immutable_data, immutable_size, mutable_data, relocation_size, data, metadata;
-        VmField scopes_place, points, dependencies;
-        VmField point_pc, point_scope;
-        uint16_t point_size;
-    } debug;
-    struct {
-        uint64_t first, list;
-        VmField next, list_length, list_items, os_thread, id, object;
-        bool object_is_handle;
-    } thread;
-    struct {
-        uint64_t thread_class, string_class, oop_base, oop_shift, flags, flag_count;
-        VmField flag_name, flag_value, class_pool, field_array, field_count, field_stream;
-        uint16_t flag_size;
-        bool has_shifted_colors;
-    } heap;
-} VmSchema;
+/* Of the access flags of a method or a field. */
+#define ACCESS_STATIC 0x8
 
 typedef struct Vm {
     struct hotspot_layout layout;

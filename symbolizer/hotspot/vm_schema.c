@@ -177,20 +177,20 @@ static void resolve_heap(const VmTables *t, VmSchema *schema) {
         vm_tables_field(t, "ZGlobalsForVMStructs::_ZPointerLoadShift").size > 0;
 }
 
-int vm_schema_resolve(Vm *vm, const VmTables *tables, Error *error) {
+int vm_schema_resolve(const VmTables *tables, VmSchema *schema, struct hotspot_layout *layout,
+                      Error *error) {
     Resolver resolver = {tables};
-    resolve_roots(&resolver, &vm->schema);
-    resolve_blobs(&resolver, &vm->layout);
-    resolve_methods(&resolver, &vm->layout, &vm->schema);
-    resolve_debug_information(&resolver, &vm->schema);
-    resolve_threads(tables, &vm->schema);
-    resolve_heap(tables, &vm->schema);
+    resolve_roots(&resolver, schema);
+    resolve_blobs(&resolver, layout);
+    resolve_methods(&resolver, layout, schema);
+    resolve_debug_information(&resolver, schema);
+    resolve_threads(tables, schema);
+    resolve_heap(tables, schema);
 
     /* JDK 8 calls itself 25, and has no security version. */
     uint64_t major = variable(&resolver, "Abstract_VM_Version::_vm_major_version");
-    vm->release = vm_tables_static(tables, "Abstract_VM_Version::_vm_security_version")
-                      ? remote_uint(&vm->remote, major, sizeof(uint32_t))
-                      : 8;
+    if (vm_tables_static(tables, "Abstract_VM_Version::_vm_security_version"))
+        schema->major_version = major;
     if (resolver.missing)
         return error_set(error, -EPROTO, "unknown HotSpot layout: nothing fits %.*s",
                          (int)strcspn(resolver.missing, " "), resolver.missing);

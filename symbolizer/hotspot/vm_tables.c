@@ -73,14 +73,14 @@ static int read_members(Remote *remote, uint64_t table, VmTables *tables) {
 int vm_tables_read(Remote *remote, const VmLibrary *library, VmTables *ret) {
     VmTables tables = {STRING_TABLE_OF(Member), STRING_TABLE_OF(uint16_t)};
     remote_begin(remote);
-    int result = read_types(remote, remote_word(remote, library->types), &tables.type_sizes);
-    if (result == 0)
-        result = read_members(remote, remote_word(remote, library->structs), &tables);
-    if (result < 0)
+    int r = read_types(remote, remote_word(remote, library->types), &tables.type_sizes);
+    if (r == 0)
+        r = read_members(remote, remote_word(remote, library->structs), &tables);
+    if (r < 0)
         vm_tables_clear(&tables);
     else
         *ret = tables;
-    return result;
+    return r;
 }
 
 void vm_tables_clear(VmTables *tables) {
