@@ -12,6 +12,7 @@ cli_sources = files(
   'heap.c',
   'heap/attach.c',
   'heap/histogram.c',
+  'heap/signal_check.c',
   'heap/target.c',
   'hints.c',
   'import.c',

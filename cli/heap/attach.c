@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "cli/heap/signal_check.h"
 
 #define LISTEN_TIMEOUT_SECONDS 20
 #define POLL_MILLISECONDS 10
@@ -124,7 +125,7 @@ static int await_listener(const Attach *attach, Error *error) {
 }
 
 static int start_listener(const Attach *attach, Error *error) {
-    int r = target_check_signal_is_safe(attach->target, error);
+    int r = signal_check(attach->target, error);
     if (r < 0)
         return r;
     CLEANUP(closep) int trigger = create_trigger(attach, error);

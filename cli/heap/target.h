@@ -1,4 +1,4 @@
-/* A process that is to be attached to, and what can be learnt of it without disturbing it. */
+/* A process that is to be attached to. */
 #pragma once
 
 #include "base/error.h"
@@ -15,8 +15,3 @@ typedef struct Target {
 /* Refuses what is not a HotSpot JVM. */
 int target_open(Target *target, uint32_t pid, Error *error);
 void target_clear(Target *target);
-
-/* Refuses unless SIGQUIT would make it start its attach listener. That signal kills a JVM that is
- * starting or runs with -Xrs, and has others print every thread's stack into their own output.
- * It forks, so no thread may exist yet. */
-int target_check_signal_is_safe(const Target *target, Error *error);
