@@ -1,7 +1,6 @@
 """The share of whole stacks in the distribution's programs, beside perf's fp and dwarf modes."""
 
 import argparse
-import re
 import sys
 import tempfile
 from pathlib import Path
@@ -9,18 +8,10 @@ from pathlib import Path
 from support import Cgroup, Daemon
 from support.loads import LOADS
 from support.perf import perf_record, perf_stacks
-from support.stacks import summary
+from support.stacks import is_whole, summary
 from support.table import print_header, print_row
 
 FREQUENCY = 499
-
-# A stripped program's _start has no name, but its callee in libc has.
-ENTRY = re.compile(r"_start$|_dl_start_user$|__libc_start_main|start_thread$|_*(GI_*)?clone3?$")
-
-
-def is_whole(stack):
-    """Judged by names alone, in the same way for every profiler."""
-    return "[incomplete]" not in stack and any(ENTRY.match(name) for name in stack[:2])
 
 
 def share(stacks):

@@ -56,7 +56,9 @@ class Cgroup:
         return background(self.wrap(command), **options)
 
     def pids(self) -> list[int]:
-        return [int(pid) for pid in (self.path / "cgroup.procs").read_text().split()]
+        """The processes in it and below it."""
+        lists = self.path.glob("**/cgroup.procs")
+        return [int(pid) for path in lists for pid in path.read_text().split()]
 
     def cpu_seconds(self) -> float:
         """The CPU time that the scheduler has charged to everything that ever ran inside."""

@@ -13,6 +13,7 @@ from pathlib import Path
 from support.cgroup import Cgroup
 
 MIB = 1 << 20
+RESET_PEAK_RESIDENT = "5"
 BPF_ENABLE_STATS = 32
 SYS_BPF = {"x86_64": 321, "aarch64": 280}
 
@@ -21,6 +22,7 @@ SYS_BPF = {"x86_64": 321, "aarch64": 280}
 class Cost:
     wall_seconds: float = 0
     process_seconds: float = 0
+    helper_seconds: float = 0  # a part of process_seconds
     bpf_seconds: float = 0
     # Peaks, in bytes.
     resident: int = 0
@@ -57,39 +59,59 @@ def bpf_total(pid: int, kind: str, field: str) -> int:
     return sum(values.values())
 
 
-def resident_bytes(pid: int) -> int:
-    """Leaves out mapped BPF maps, which are counted as maps. 0 for a process that is gone."""
+def status_bytes(pid: int, field: str) -> int:
+    """A size in /proc/PID/status, or 0 for a process that is gone."""
     with suppress(OSError):
-        smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
-        mappings = re.findall(r"^\w+-\w+ (.*)\n(?:.*\n)*?Rss: +(\d+)", smaps, re.MULTILINE)
-        return sum(int(kib) << 10 for name, kib in mappings if "bpf-map" not in name)
+        status = Path(f"/proc/{pid}/status").read_text(errors="replace")
+        if found := re.search(rf"^{field}:\s+(\d+) kB", status, re.MULTILINE):
+            return int(found[1]) << 10
     return 0
+
+
+def resident_bytes(pid: int, field: str = "VmRSS") -> int:
+    """Leaves out mapped BPF maps, which are counted as maps."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
+    mapped = re.findall(r"bpf-map\n(?:.*\n)*?Rss: +(\d+)", smaps)
+    return status_bytes(pid, field) - (sum(map(int, mapped)) << 10)
+
+
+def helpers_resident_bytes(home: Cgroup, pid: int) -> int:
+    return sum(status_bytes(helper, "VmRSS") for helper in home.pids() if helper != pid)
+
+
+def cpu_seconds_so_far(home: Cgroup, pid: int) -> tuple[float, float, float]:
+    """In all processes of `home`, in `pid` alone, and in its BPF programs."""
+    own_clock = ~pid << 3 | 2  # as clock_getcpuclockid() makes it
+    own = time.clock_gettime(own_clock)
+    return home.cpu_seconds(), own, bpf_total(pid, "prog", "run_time_ns") / 1e9
 
 
 @contextmanager
 def measure(home: Cgroup, pid: int) -> Iterator[Cost]:
     """The cost, during the block, of the profiler `pid` and its helpers, which are all in `home`.
 
-    Memory is polled ten times a second, so a shorter peak can be missed.
+    The helpers' memory is polled ten times a second, so a shorter peak can be missed.
     """
     cost, done = Cost(), threading.Event()
 
     def poll() -> None:
         while not done.wait(0.1):
-            helpers = sum(resident_bytes(helper) for helper in home.pids() if helper != pid)
-            cost.helpers_resident = max(cost.helpers_resident, helpers)
-            cost.resident = max(cost.resident, resident_bytes(pid))
+            cost.helpers_resident = max(cost.helpers_resident, helpers_resident_bytes(home, pid))
 
     poller = threading.Thread(target=poll)
+    Path(f"/proc/{pid}/clear_refs").write_text(RESET_PEAK_RESIDENT)
     with bpf_statistics():
-        wall, cpu, bpf = time.monotonic(), home.cpu_seconds(), bpf_total(pid, "prog", "run_time_ns")
+        start, before = time.monotonic(), cpu_seconds_so_far(home, pid)
         poller.start()
         try:
             yield cost
         finally:
             done.set()
             poller.join()
-        cost.wall_seconds = time.monotonic() - wall
-        cost.process_seconds = home.cpu_seconds() - cpu
-        cost.bpf_seconds = (bpf_total(pid, "prog", "run_time_ns") - bpf) / 1e9
-        cost.bpf_maps = bpf_total(pid, "map", "memlock")
+        cost.wall_seconds = time.monotonic() - start
+        cost.process_seconds, own, cost.bpf_seconds = (
+            now - then for now, then in zip(cpu_seconds_so_far(home, pid), before, strict=True)
+        )
+    cost.helper_seconds = max(cost.process_seconds - own, 0)
+    cost.resident = resident_bytes(pid, "VmHWM")
+    cost.bpf_maps = bpf_total(pid, "map", "memlock")

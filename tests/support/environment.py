@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests/workloads"
 BUILD = Path(os.environ.get("RETROPROF_BUILD", ROOT / "build")).resolve()
 CACHE = Path(os.environ.get("RETROPROF_TEST_CACHE", Path.home() / ".cache/retroprof"))
+CPUS = os.cpu_count() or 1
 
 # Long enough for a loaded machine under sanitizers: only a failing test waits this long.
 PATIENCE_SECONDS = 120

@@ -2,7 +2,7 @@
 
 A load is a context manager. Entering it prepares its files, starts its server in the cgroup and
 warms it up. It yields a function that keeps the load going for some seconds and returns the
-operations done in a second. Clients (wrk, pgbench) run outside the cgroup, so are not profiled.
+operations done in a second. Clients (wrk, pgbench) run in the cgroup `clients`, by default none.
 
     with Cgroup() as cgroup, LOADS["tomcat"](cgroup, folder) as drive:
         requests_a_second = drive(10)
@@ -11,24 +11,27 @@ operations done in a second. Clients (wrk, pgbench) run outside the cgroup, so a
 import os
 import random
 import re
+import shlex
 import shutil
 import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from support.cgroup import Cgroup
-from support.environment import PATIENCE_SECONDS, WORKLOADS, require, require_tool, wait_for
-from support.process import Command, run
+from support.environment import CPUS, PATIENCE_SECONDS, WORKLOADS, require, require_tool, wait_for
+from support.process import Command, background, run, words
 from support.workloads import compile_c
 
 Drive = Callable[[float], float]
 Load = Callable[[Cgroup, Path], AbstractContextManager[Drive]]
 
 FILES = WORKLOADS / "loads"
+CLIENT_THREADS = max(1, CPUS // 4)
 
 
 def free_port() -> int:
@@ -52,41 +55,64 @@ def prose(size: int) -> str:
 
 
 @contextmanager
-def repeat(cgroup: Cgroup, command: Command) -> Iterator[Drive]:
-    """Runs a command again and again, from a shell that waits in the cgroup as a server would."""
-    loop = 'echo ready; while read -r _; do "$@" </dev/null >/dev/null; echo $?; done'
-    with cgroup.background(["sh", "-c", loop, "sh", *command], bufsize=1) as shell:
+def launcher(cgroup: Cgroup | None) -> Iterator[Callable[[Command], str]]:
+    """Runs commands from a shell that waits in the cgroup, so that `perf --pid` follows them."""
+    loop = r'echo; while read -r it; do eval "$it" </dev/null 2>&1; printf "\n@exit $?\n"; done'
+    start = cgroup.background if cgroup else background
+    with start(["sh", "-c", loop], bufsize=1) as shell:
         requests, replies = shell.stdin, shell.stdout
-        assert requests and replies and replies.readline() == "ready\n"
+        assert requests and replies and replies.readline()
 
-        def drive(seconds: float) -> float:
-            start, rounds = time.monotonic(), 0
-            while time.monotonic() - start < seconds:
-                requests.write("\n")
-                assert replies.readline() == "0\n", f"{command} failed"
-                rounds += 1
-            return rounds / (time.monotonic() - start)
+        def launch(command: Command) -> str:
+            requests.write(shlex.join(words(command)) + "\n")
+            output = ""
+            while (line := replies.readline()) and not line.startswith("@exit "):
+                output += line
+            assert line == "@exit 0\n", f"{command} failed:\n{output}"
+            return output
 
+        yield launch
+
+
+def drive_together(drives: Sequence[Drive], seconds: float) -> list[float]:
+    with ThreadPoolExecutor(len(drives)) as pool:
+        return list(pool.map(lambda drive: drive(seconds), drives))
+
+
+@contextmanager
+def repeat(cgroup: Cgroup, command: Command) -> Iterator[Drive]:
+    def drive(seconds: float) -> float:
+        start, rounds = time.monotonic(), 0
+        while time.monotonic() - start < seconds:
+            launch(command)
+            rounds += 1
+        return rounds / (time.monotonic() - start)
+
+    with launcher(cgroup) as launch:
         yield drive
 
 
-def client(command: Callable[[int], Command], rate: str) -> Drive:
-    """Runs `command(seconds)`, and finds its operations a second with the pattern `rate`."""
+@contextmanager
+def client(
+    cgroup: Cgroup | None, command: Command, seconds_flag: str, rate: str
+) -> Iterator[Drive]:
+    """Finds the operations a second in what the command prints, with the pattern `rate`."""
 
     def drive(seconds: float) -> float:
-        output = run(command(max(1, round(seconds))), timeout=seconds + PATIENCE_SECONDS).stdout
+        output = launch([*command, f"{seconds_flag}{max(1, round(seconds))}"])
         found = re.search(rate, output)
         assert found and "Non-2xx" not in output, output
         return float(found[1])
 
-    return drive
+    with launcher(cgroup) as launch:
+        yield drive
 
 
-def wrk(port: int, path: str) -> Drive:
+def wrk(cgroup: Cgroup | None, port: int, path: str) -> AbstractContextManager[Drive]:
     wait_for(lambda: listening(port), f"a server on port {port}")
-    command = [require_tool("wrk"), "-t1", "-c8", "-HAccept-Encoding: gzip"]
-    url = f"http://127.0.0.1:{port}{path}"
-    return client(lambda seconds: [*command, f"-d{seconds}", url], r"Requests/sec:\s+([\d.]+)")
+    command = [require_tool("wrk"), f"-t{CLIENT_THREADS}", f"-c{4 * CPUS}"]
+    command += ["-HAccept-Encoding: gzip", f"http://127.0.0.1:{port}{path}"]
+    return client(cgroup, command, "-d", r"Requests/sec:\s+([\d.]+)")
 
 
 def xz(cgroup: Cgroup, folder: Path) -> AbstractContextManager[Drive]:
@@ -106,6 +132,16 @@ def sqlite3(cgroup: Cgroup, folder: Path) -> AbstractContextManager[Drive]:
 def gxx(cgroup: Cgroup, folder: Path) -> AbstractContextManager[Drive]:
     compiler = require_tool("/usr/bin/g++")
     return repeat(cgroup, [compiler, "-O2", "-c", FILES / "orders.cc", "-o", folder / "orders.o"])
+
+
+@contextmanager
+def parallel_build(cgroup: Cgroup, folder: Path) -> Iterator[Drive]:
+    """A compiler on every CPU, on a file small enough for rounds of a few seconds."""
+    command = [require_tool("/usr/bin/g++"), "-O2", "-c", FILES / "cart.cc", "-o"]
+    with ExitStack() as stack:
+        jobs = [repeat(cgroup, [*command, folder / f"{job}.o"]) for job in range(CPUS)]
+        drives = [stack.enter_context(job) for job in jobs]
+        yield lambda seconds: sum(drive_together(drives, seconds))
 
 
 def javac(cgroup: Cgroup, folder: Path) -> AbstractContextManager[Drive]:
@@ -136,12 +172,12 @@ def nginx(cgroup: Cgroup, folder: Path) -> Iterator[Drive]:
     configure("nginx.conf", folder / "nginx.conf", port)
     (folder / "index.html").write_text(prose(4096))
     command = [require_tool("nginx"), "-p", folder, "-e", "error.log", "-c", "nginx.conf"]
-    with cgroup.background(command):
-        yield wrk(port, "/index.html")
+    with cgroup.background(command), wrk(None, port, "/index.html") as drive:
+        yield drive
 
 
 @contextmanager
-def tomcat(cgroup: Cgroup, folder: Path) -> Iterator[Drive]:
+def tomcat(cgroup: Cgroup, folder: Path, clients: Cgroup | None = None) -> Iterator[Drive]:
     home = Path("/usr/share/tomcat10")
     require(home.exists(), "tomcat10 is not installed")
     port = free_port()
@@ -152,15 +188,17 @@ def tomcat(cgroup: Cgroup, folder: Path) -> Iterator[Drive]:
     (folder / "temp").mkdir(exist_ok=True)
     environment = os.environ | {"CATALINA_HOME": str(home), "CATALINA_BASE": str(folder)}
     command = [home / "bin/catalina.sh", "run"]
-    with cgroup.background(command, env=environment, stderr=subprocess.DEVNULL):
-        drive = wrk(port, "/orders.jsp")
+    with (
+        cgroup.background(command, env=environment, stderr=subprocess.DEVNULL),
+        wrk(clients, port, "/orders.jsp") as drive,
+    ):
         wait_for(lambda: drive(1), "Tomcat to compile the page")
         drive(10)
         yield drive
 
 
 @contextmanager
-def postgresql(cgroup: Cgroup, folder: Path) -> Iterator[Drive]:
+def postgresql(cgroup: Cgroup, folder: Path, clients: Cgroup | None = None) -> Iterator[Drive]:
     versions = sorted(Path("/usr/lib/postgresql").glob("*/bin/pgbench"))
     require(versions, "postgresql is not installed")
     tools = versions[-1].parent
@@ -175,9 +213,11 @@ def postgresql(cgroup: Cgroup, folder: Path) -> Iterator[Drive]:
             try:
                 ready = [tools / "pg_isready", "-h", data]
                 wait_for(lambda: run(ready, status=None).returncode == 0, "PostgreSQL")
-                pgbench = [tools / "pgbench", *address]
-                run([*pgbench, "--initialize", "--scale=4"])
-                yield client(lambda seconds: [*pgbench, "-c4", f"-T{seconds}"], r"tps = ([\d.]+)")
+                pgbench: list[object] = [tools / "pgbench", *address]
+                run([*pgbench, "--initialize", f"--scale={4 * CPUS}"])
+                pgbench += [f"-c{4 * CPUS}", f"-j{CLIENT_THREADS}"]
+                with client(clients, pgbench, "-T", r"tps = ([\d.]+)") as drive:
+                    yield drive
             finally:
                 process.terminate()
                 process.wait(PATIENCE_SECONDS)
@@ -188,6 +228,7 @@ LOADS: dict[str, Load] = {
     "python3": python3,
     "sqlite3": sqlite3,
     "g++": gxx,
+    "build": parallel_build,
     "nginx": nginx,
     "postgresql": postgresql,
     "20ms": short_processes,

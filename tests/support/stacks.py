@@ -1,5 +1,6 @@
 """Assertions about the stacks of the workloads."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,6 +8,18 @@ Stack = list[str]
 
 # What tests/workloads/chain.c runs under.
 CHAIN = ["main", "chain_outer", "chain_middle", "chain_leaf"]
+
+# A stripped program's _start has no name, but its callee in libc has. async-profiler starts a Java
+# thread's stack at its first method.
+ENTRY = re.compile(
+    r"_start$|_dl_start_user$|__libc_start_main|start_thread$|_*(GI_*)?clone3?$"
+    r"|java\.lang\.Thread\.run$"
+)
+
+
+def is_whole(stack: Stack) -> bool:
+    """Whether it reaches its thread's entry point. Judged by names, so alike for any profiler."""
+    return "[incomplete]" not in stack and any(ENTRY.match(name) for name in stack[:2])
 
 
 def under(stacks: list[Stack], function: str) -> list[Stack]:

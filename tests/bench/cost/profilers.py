@@ -1,0 +1,184 @@
+"""retroprofd and its peers behind one interface."""
+
+import re
+import signal
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bench.cost.scene import Scene
+from support import Cgroup, Daemon, require_tool, wait_for
+from support.cost import Cost, measure
+from support.java import async_profiler_library
+from support.perf import perf_record, perf_stacks
+from support.process import run
+from support.segments import segment_flags, store_size
+from support.stacks import Stack
+
+
+@dataclass
+class Recording:
+    """All that a profiler recorded since its start, in its final form."""
+
+    stacks: list[Stack]
+    size: int
+    # What it took to get that form.
+    finishing: Cost
+    # The part of that CPU time which the warm-up's samples took, if it is not in proportion.
+    finishing_warm_up: float | None = None
+
+
+class Profiler(ExitStack, ABC):
+    """A context manager that samples the scene from entry to exit."""
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__()
+        self.scene = scene
+
+    def __enter__(self):
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
+            self.home = self.enter_context(Cgroup())
+            self.start()
+            self.progress_at_start = self.scene.progress()
+            on_failure.pop_all()
+        return self
+
+    @abstractmethod
+    def start(self) -> None: ...
+
+    @abstractmethod
+    def measure(self) -> AbstractContextManager[Cost]: ...
+
+    @abstractmethod
+    def finish(self, warm_at: float) -> Recording:
+        """Stops sampling. The scene is at rest, and its warm-up ended at that monotonic time."""
+
+    def cpu_seconds(self) -> float:
+        return self.home.cpu_seconds()
+
+
+class Retroprofd(Profiler):
+    """The first on a scene starts with an empty index cache."""
+
+    def start(self):
+        scene, self.config = self.scene, self.folder / "retroprof.conf"
+        self.config.touch()
+        daemon = Daemon(
+            *(self.folder / "store", scene.cgroup, "--frequency", scene.frequency),
+            config=self.config,
+            env={"CACHE_DIRECTORY": str(scene.folder / "index")},
+            home=self.home,
+        )
+        self.daemon = self.enter_context(daemon)
+
+    def measure(self):
+        return measure(self.home, self.daemon.process.pid)
+
+    def finish(self, warm_at):
+        """A new limit ends the segment as the hour would. Stopping would add the cost of exit."""
+        store = self.daemon.path
+        journal = wait_for(lambda: max(store.glob("*.rprof"), default=None), "a journal")
+        with self.measure() as sealing:
+            self.config.write_text("max-age = 13d\n")
+            self.daemon.process.send_signal(signal.SIGHUP)
+            wait_for(lambda: segment_flags(journal), "the segment to be sealed")
+        self.daemon.stop()
+        for later in store.glob("*.rprof"):
+            if later > journal:
+                later.unlink()
+        stacks = [
+            [name.removesuffix("_[k]") for name in frames]
+            for (_app, *frames), count in self.daemon.folded().items()
+            for _ in range(count)
+        ]
+        return Recording(stacks, store_size(store), sealing)
+
+
+class Perf(Profiler):
+    def __init__(self, scene, flags):
+        super().__init__(scene)
+        self.flags = [*flags, "--clockid=monotonic"]
+
+    def start(self):
+        scene, self.data = self.scene, self.folder / "perf.data"
+        self.recording = self.enter_context(ExitStack())
+        self.process = self.recording.enter_context(
+            perf_record(self.data, scene.cgroup, self.home, scene.frequency, *self.flags)
+        )
+
+    def measure(self):
+        return measure(self.home, self.process.pid)
+
+    def finish(self, warm_at):
+        """Loading symbols is start-up, as it is for retroprofd, so the warm-up is timed alone."""
+        self.recording.close()
+        before = self.cpu_seconds()
+        stacks = perf_stacks(self.data, self.home)
+        after = self.cpu_seconds()
+        early = perf_stacks(self.data, self.home, f"--time=,{warm_at:.6f}")
+        assert len(early) < len(stacks), "perf script took no notice of --time"
+        naming = Cost(process_seconds=after - before)
+        return Recording(stacks, self.data.stat().st_size, naming, self.cpu_seconds() - after)
+
+
+class AsyncProfiler(Profiler):
+    """Attaches to the scene's JVM, and writes JFR: its one format that keeps a sample's time."""
+
+    def start(self):
+        pids = self.scene.cgroup.pids()
+        self.jvm = next(pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "java\n")
+        self.library = self.scene.folder / "libasyncProfiler.so"
+        if not self.library.exists():
+            Path(async_profiler_library(self.folder)).rename(self.library)
+        self.seconds_in_commands = 0
+        self.command(f"start,event=cpu,interval={10**9 // self.scene.frequency},jfr", "peer.jfr")
+        self.recording = self.enter_context(ExitStack())
+        self.recording.callback(self.command, "stop,jfr", "peer.jfr")
+
+    def command(self, options: str, output: str) -> Path:
+        before, path = self.scene.cgroup.cpu_seconds(), self.folder / output
+        load = ["JVMTI.agent_load", self.library, f'"{options},file={path}"']
+        reply = run([require_tool("jcmd"), self.jvm, *load]).stdout
+        assert "return code: 0" in reply, reply
+        self.seconds_in_commands += self.scene.cgroup.cpu_seconds() - before
+        return path
+
+    def cpu_seconds(self):
+        return self.seconds_in_commands
+
+    def measure(self):
+        """Its signal handler's time cannot be told from the application's."""
+        return nullcontext(Cost())
+
+    def finish(self, warm_at):
+        memory = re.search(r"Total: +(\d+) KB", self.command("meminfo", "memory").read_text())
+        stacks = []
+        for line in self.command("dump,collapsed,dot", "stacks").read_text().splitlines():
+            frames, _, count = line.rpartition(" ")
+            stacks += [frames.split(";")] * int(count)
+        before = self.cpu_seconds()
+        self.recording.close()
+        writing = Cost(process_seconds=self.cpu_seconds() - before, resident=int(memory[1]) << 10)
+        return Recording(stacks, (self.folder / "peer.jfr").stat().st_size, writing)
+
+
+PROFILERS: dict[str, Callable[[Scene], Profiler]] = {
+    "retroprofd": Retroprofd,
+    "perf-fp": partial(Perf, flags=["fp"]),
+    "perf-dwarf": partial(Perf, flags=["dwarf"]),
+    "perf-dwarf-z": partial(Perf, flags=["dwarf", "--compression-level"]),
+    "async-profiler": AsyncProfiler,
+}
+
+
+def can_profile(profiler: str, workload: str) -> bool:
+    """The peers follow processes, and async-profiler only a JVM."""
+    if profiler == "async-profiler":
+        return workload == "tomcat"
+    return profiler == "retroprofd" or workload != "idle"
