@@ -1,0 +1,145 @@
+"""An hour of churn: fails unless memory is flat, the size cap holds and no sample is unaccounted.
+
+Two daemons watch the same cgroup, with short segments and a small cap. One records every event. As
+a wait is stored as a varying number of rows, the other records all but waits: its rows, in every
+segment that it ever wrote, must equal the samples that the kernel took less those counted as lost.
+
+Flat means that the median of the last quarter of the run is no more than a little above that of
+the second. Caches take some minutes to fill, so a short run can fail that.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench.soak.churn import churn, operator_chores, workload_chores
+from bench.soak.store_watch import StoreWatch
+from bench.soak.vitals import ALLOWED_GROWTH, check_flat, medians, read_vitals
+from support import Cgroup, Daemon
+from support.ledger import POINT_EVENTS, count_rows, read_tallies
+from support.table import print_header, print_row
+
+EVENTS = {"all": [*POINT_EVENTS, "off-cpu", "lock"], "no waits": POINT_EVENTS}
+MAX_SIZE = 256 << 10
+FLAGS = ["--frequency", 199, "--segment-span", "5s", "--max-size", MAX_SIZE]
+SECONDS_BETWEEN_LOOKS = 0.05
+TABLE_STEPS = 12
+# Sealing, thinning and deletion must each happen this often, or the run has shown too little.
+SECONDS_A_FATE = 300
+
+
+class Subject:
+    """A daemon under observation."""
+
+    def __init__(self, stack, name, target, folder):
+        folder.mkdir()
+        self.name, self.config, self.readings = name, folder / "retroprof.conf", []
+        self.config.touch()
+        self.home = stack.enter_context(Cgroup())
+        daemon = Daemon(
+            *(folder / "store", target, *FLAGS, "--events", ",".join(EVENTS[name])),
+            config=self.config,
+            env={"CACHE_DIRECTORY": str(folder)},
+            home=self.home,
+        )
+        self.daemon = stack.enter_context(daemon)
+        self.watch = StoreWatch(daemon.path, folder / "history")
+
+    def take_reading(self):
+        assert self.daemon.process.poll() is None, f"retroprofd ended:\n{self.daemon.log}"
+        self.readings.append(read_vitals(self.home, self.daemon.process.pid))
+
+    def print_step(self, second, step):
+        vitals = (f"{value:.1f}" for value in medians(self.readings[-step:]).values())
+        print_row(self.name, second, *vitals, self.watch.size >> 10, *self.watch.fates().values())
+
+
+def observe(subjects, go_on, seconds):
+    print_header("Events", "Second", *ALLOWED_GROWTH, "Store, KiB", "Sealed", "Thinned", "Deleted")
+    start, step = time.monotonic(), max(seconds // TABLE_STEPS, 1)
+    for second in range(1, seconds + 1):
+        while time.monotonic() < start + second:
+            go_on(SECONDS_BETWEEN_LOOKS)
+            for subject in subjects:
+                subject.watch.look()
+        for subject in subjects:
+            subject.take_reading()
+            if second % step == 0:
+                subject.print_step(second, step)
+
+
+def check_store(watch, seconds):
+    yield watch.peak_size <= MAX_SIZE, f"at most {watch.peak_size} bytes, of a cap of {MAX_SIZE}"
+    fates = watch.fates()
+    yield min(fates.values()) >= seconds // SECONDS_A_FATE, f"segments: {fates}"
+    verify = watch.history.query("verify", status=None)
+    yield verify.returncode == 0, f"verify: {(verify.stdout + verify.stderr).strip()}"
+
+
+def check_ledger(history, events):
+    tallies = read_tallies(history)
+    lost = sum(tallies.lost.values())
+    yield (
+        tallies.taken == tallies.stored + lost,
+        f"{tallies.taken} taken, {tallies.stored} tallied as stored, {lost} lost"
+        f" {tallies.lost | tallies.missed}",
+    )
+    rows = {event: count_rows(history, event) for event in events}
+    yield all(rows.values()), f"rows of each event: {rows}"
+    if events == POINT_EVENTS:
+        total = sum(rows.values())
+        yield tallies.taken == total + lost, f"{tallies.taken} taken = {total} rows + {lost} lost"
+    else:
+        total = sum(rows.values()) - rows["lock"]  # which off-cpu has too
+        yield tallies.taken <= total + lost, f"{tallies.taken} taken <= {total} rows + {lost} lost"
+
+
+def judge(subject, seconds):
+    checks = [
+        *check_flat(subject.readings),
+        *check_store(subject.watch, seconds),
+        *check_ledger(subject.watch.history, EVENTS[subject.name]),
+    ]
+    print()
+    for passed, text in checks:
+        print(f"{'ok' if passed else 'not ok'} {subject.name}: {text}")
+    return all(passed for passed, _ in checks)
+
+
+def soak(folder, seconds):
+    with ExitStack() as stack:
+        target = stack.enter_context(Cgroup())
+        subjects = [Subject(stack, name, target, folder / name) for name in EVENTS]
+        chores = workload_chores(target, folder)
+        for subject in subjects:
+            chores += operator_chores(subject.daemon, subject.config)
+        with churn(target, chores) as go_on:
+            observe(subjects, go_on, seconds)
+        print(f"\nThe churn used {target.cpu_seconds() / seconds:.0%} of a core.")
+    for subject in subjects:
+        subject.watch.look()
+        subject.config.with_name("log").write_text(subject.daemon.log)
+    return [judge(subject, seconds) for subject in subjects]
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seconds", type=int, default=3600)
+    options = parser.parse_args()
+    if options.seconds < 20:
+        parser.error("--seconds must be 20 or more, for every kind of churn to happen")
+    # Not in /tmp, which may have no disk below it.
+    folder = Path(tempfile.mkdtemp(prefix="retroprof-soak-", dir="/var/tmp"))
+    if not all(soak(folder, options.seconds)):
+        sys.exit(f"The soak failed. The stores, their histories and the logs are in {folder}")
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()
