@@ -8,24 +8,10 @@ void buffer_clear(Buffer *buffer) {
     *buffer = (Buffer){0};
 }
 
-uint8_t *buffer_extend(Buffer *buffer, size_t size) {
-    /* The spare byte is for buffer_text()'s terminator. */
-    if (buffer->failed || size == SIZE_MAX || ARRAY_RESERVE(&buffer->bytes, size + 1) < 0) {
+bool buffer_reserve(Buffer *buffer, size_t size) {
+    if (size == SIZE_MAX || ARRAY_RESERVE(&buffer->bytes, size + 1) < 0)
         buffer->failed = true;
-        return NULL;
-    }
-    buffer->bytes.count += size;
-    return buffer->bytes.items + buffer->bytes.count - size;
-}
-
-void buffer_append(Buffer *buffer, const void *data, size_t size) {
-    uint8_t *room = buffer_extend(buffer, size);
-    if (room && size > 0)
-        memcpy(room, data, size);
-}
-
-void buffer_append_text(Buffer *buffer, const char *text) {
-    buffer_append(buffer, text, strlen(text));
+    return !buffer->failed;
 }
 
 void buffer_printf(Buffer *buffer, const char *format, ...) {
@@ -55,12 +41,9 @@ void buffer_decimal(Buffer *buffer, uint64_t value) {
 }
 
 void buffer_uleb(Buffer *buffer, uint64_t value) {
-    uint8_t bytes[10];
-    size_t count = 0;
     for (; value >= 0x80; value >>= 7)
-        bytes[count++] = (uint8_t)value | 0x80;
-    bytes[count++] = (uint8_t)value;
-    buffer_append(buffer, bytes, count);
+        buffer_u8(buffer, (uint8_t)value | 0x80);
+    buffer_u8(buffer, (uint8_t)value);
 }
 
 char *buffer_text(Buffer *buffer) {

@@ -13,10 +13,28 @@ typedef struct Buffer {
 
 void buffer_clear(Buffer *buffer);
 
+/* Makes room for `size` more bytes and buffer_text()'s terminator, or fails the buffer. */
+bool buffer_reserve(Buffer *buffer, size_t size);
+
 /* Appends `size` unset bytes and returns them, or NULL. */
-uint8_t *buffer_extend(Buffer *buffer, size_t size);
-void buffer_append(Buffer *buffer, const void *data, size_t size);
-void buffer_append_text(Buffer *buffer, const char *text);
+static inline uint8_t *buffer_extend(Buffer *buffer, size_t size) {
+    bool fits = !buffer->failed && size < buffer->bytes.capacity - buffer->bytes.count;
+    if (!fits && !buffer_reserve(buffer, size))
+        return NULL;
+    buffer->bytes.count += size;
+    return buffer->bytes.items + buffer->bytes.count - size;
+}
+
+static inline void buffer_append(Buffer *buffer, const void *data, size_t size) {
+    uint8_t *room = buffer_extend(buffer, size);
+    if (room && size > 0)
+        memcpy(room, data, size);
+}
+
+static inline void buffer_append_text(Buffer *buffer, const char *text) {
+    buffer_append(buffer, text, strlen(text));
+}
+
 void buffer_printf(Buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_decimal(Buffer *buffer, uint64_t value);
 void buffer_uleb(Buffer *buffer, uint64_t value);

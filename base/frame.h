@@ -23,8 +23,9 @@ typedef enum FrameKind {
 /* Longer names are cut, in bytes. */
 #define FRAME_NAME_MAX 1024
 
-/* Where a store writer notes the id that it gave an object, which spares it hashing the object
- * for every sample. The object's owner zeroes it at first, and again on any change. */
+/* Where a writer of a store or an export notes the id that it gave an object, which spares it
+ * hashing the object for every sample. The object's owner zeroes it at first, and again on any
+ * change. */
 typedef struct Memo {
     uint32_t dictionary, id;
 } Memo;

@@ -159,6 +159,18 @@ UnitText format_size(uint64_t bytes) {
     return out;
 }
 
+/* Three digits of a number from 1 to 1000, by hand: a table formats tens of thousands. */
+static char *put_three_digits(char *next, uint64_t amount, uint64_t unit) {
+    uint64_t scale = amount < 10 * unit ? 100 : amount < 100 * unit ? 10 : 1;
+    uint64_t digits = (amount * scale + unit / 2) / unit;
+    for (uint64_t place = digits < 1000 ? 100 : 1000; place > 0; place /= 10) {
+        *next++ = (char)('0' + digits / place % 10);
+        if (place == scale && scale > 1)
+            *next++ = '.';
+    }
+    return next;
+}
+
 UnitText format_span(nsec_t span) {
     static const struct {
         const char *name;
@@ -187,7 +199,6 @@ UnitText format_span(nsec_t span) {
         (void)snprintf(out.text, sizeof(out.text), "%s%u%s %u%s", sign, (unsigned)whole,
                        steps[i].name, (unsigned)(rest / steps[i + 1].length), steps[i + 1].name);
     else
-        (void)snprintf(out.text, sizeof(out.text), "%s%.*f%s", sign, (whole < 10) + (whole < 100),
-                       (double)length / (double)steps[i].length, steps[i].name);
+        stpcpy(put_three_digits(stpcpy(out.text, sign), length, steps[i].length), steps[i].name);
     return out;
 }

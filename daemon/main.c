@@ -7,7 +7,6 @@
 #include "daemon/config.h"
 #include "daemon/health.h"
 
-#define EXIT_USAGE 2
 /* Asks a supervisor that has set RETROPROF_RESTARTS for a fresh start. */
 #define EXIT_RESTART EX_TEMPFAIL
 
