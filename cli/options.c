@@ -117,14 +117,15 @@ static int refuse_option(const char *verb, const OptionArray *options, const cha
     if (optopt)
         return usage_error(verb, "unknown option '-%c'", optopt);
 
-    char name[64];
+    char name[64]; /* without the value, which may hold a password */
     (void)snprintf(name, sizeof(name), "%.*s", (int)strcspn(word + 2, "="), word + 2);
     Suggestion suggestion = {.typed = name};
     ARRAY_FOREACH(option, options)
         suggestion_consider(&suggestion, option->name);
     if (suggestion.best)
-        return usage_error(verb, "unknown option '%s'; did you mean --%s?", word, suggestion.best);
-    return usage_error(verb, "unknown option '%s'", word);
+        return usage_error(verb, "unknown option '--%s'; did you mean --%s?", name,
+                           suggestion.best);
+    return usage_error(verb, "unknown option '--%s'", name);
 }
 
 /* Returns an exit status. */

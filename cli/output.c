@@ -1,6 +1,8 @@
 #include "cli/output.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -19,18 +21,38 @@ static mode_t default_mode(void) {
     return 0666 & ~mask;
 }
 
+/* Once that draft is committed or removed, nothing has this name. */
+static char latest_draft[PATH_MAX];
+
+static void remove_draft_and_die(int number) {
+    unlink(latest_draft);
+    (void)raise(number);
+}
+
+/* A signal that is ignored, or that the verb handles itself, is left alone. */
+static void remove_draft_when_killed(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    const struct sigaction action = {.sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND};
+    struct sigaction before;
+    for (size_t i = 0; i < ELEMENTSOF(numbers); i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            (void)sigaction(numbers[i], &action, NULL);
+}
+
 /* `older` is the file to replace, or NULL. */
 static FILE *open_draft(Output *output, const struct stat *older) {
     output->target = older ? realpath(output->path, NULL) : strdup(output->path);
-    CLEANUP(freep) char *draft = NULL;
-    if (!output->target || asprintf(&draft, "%s.XXXXXX", output->target) < 0) {
-        draft = NULL;
+    if (!output->target)
+        return NULL;
+    if (snprintf(latest_draft, PATH_MAX, "%s.XXXXXX", output->target) >= PATH_MAX) {
+        latest_draft[0] = '\0';
+        errno = ENAMETOOLONG;
         return NULL;
     }
-    CLEANUP(closep) int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
+    remove_draft_when_killed();
+    CLEANUP(closep) int fd = mkostemp(latest_draft, O_CLOEXEC);
+    if (fd < 0 || !(output->draft = strdup(latest_draft)))
         return NULL;
-    output->draft = TAKE_PTR(draft);
     (void)fchmod(fd, older ? older->st_mode & 0777 : default_mode());
     FILE *file = fdopen(fd, "w");
     if (file)

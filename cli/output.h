@@ -1,4 +1,5 @@
-/* A file that a verb writes. It takes the place of an older one only once it is whole. */
+/* A file that a verb writes. It takes the place of an older one only once it is whole, and
+ * Ctrl-C leaves nothing behind. */
 #pragma once
 
 #include <stdio.h>
