@@ -60,8 +60,10 @@ static int run_calls(Reading *reading, const char *function) {
     Grid grid = {.unit = profile.coverage.event.unit};
     grid_add(&grid, columns);
     json_auto_t *rows = calls_rows(&calls, function, profile.coverage.value);
+    if (!rows)
+        return exit_out_of_memory();
     json_auto_t *summary = reading_summary(reading, &profile.coverage, profile.pruned_value);
-    return reading_print_report(reading, &profile.coverage, summary, &grid, rows);
+    return reading_print_report(reading, &profile.coverage, summary, &grid, grid_rows_of(rows));
 }
 
 int verb_calls(int argc, char **argv) {

@@ -1,5 +1,4 @@
 #include "query/report/diff.h"
-#include "query/report/conditions.h"
 
 #include "base/log.h"
 #include "cli/flame.h"
@@ -7,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "cli/verbs.h"
+#include "query/report/conditions.h"
 #include "query/report/summary.h"
 
 typedef struct DiffOptions {
@@ -21,23 +21,32 @@ static json_t *change_json(uint64_t value, uint64_t base) {
     return json_integer((json_int_t)(value - base));
 }
 
-static json_t *row_json(const Grouping *grouping, const DiffRow *changed) {
-    json_t *row = grouping_row(grouping, changed->subject->values, &changed->subject->code);
+typedef struct DiffTable {
+    const Grouping *grouping;
+    const Diff *diff;
+} DiffTable;
+
+static json_t *row_json(const void *context, size_t index) {
+    const DiffTable *table = context;
+    const DiffRow *changed = &table->diff->rows.items[index];
+    json_t *row = grouping_row(table->grouping, changed->subject->values, &changed->subject->code);
     json_t *growth = changed->base_self ? json_real(share_of(changed->self, changed->base_self) - 1)
                      : changed->self    ? json_null()
                                         : json_real(0);
-    json_object_update_new(row, json_pack("{so so so so so so so}", "change",
-                                          change_json(changed->self, changed->base_self), "growth",
-                                          growth, "self", json_amount(changed->self), "base_self",
-                                          json_amount(changed->base_self), "total_change",
-                                          change_json(changed->total, changed->base_total), "total",
-                                          json_amount(changed->total), "base_total",
-                                          json_amount(changed->base_total)));
-    if (changed->count > 0 || changed->base_count > 0)
-        json_object_update_new(row, json_pack("{so so so}", "count_change",
-                                              change_json(changed->count, changed->base_count),
-                                              "count", json_amount(changed->count), "base_count",
-                                              json_amount(changed->base_count)));
+    json_object_set_new_nocheck(row, "change", change_json(changed->self, changed->base_self));
+    json_object_set_new_nocheck(row, "growth", growth);
+    json_object_set_new_nocheck(row, "self", json_amount(changed->self));
+    json_object_set_new_nocheck(row, "base_self", json_amount(changed->base_self));
+    json_object_set_new_nocheck(row, "total_change",
+                                change_json(changed->total, changed->base_total));
+    json_object_set_new_nocheck(row, "total", json_amount(changed->total));
+    json_object_set_new_nocheck(row, "base_total", json_amount(changed->base_total));
+    if (changed->count == 0 && changed->base_count == 0)
+        return row;
+    json_object_set_new_nocheck(row, "count_change",
+                                change_json(changed->count, changed->base_count));
+    json_object_set_new_nocheck(row, "count", json_amount(changed->count));
+    json_object_set_new_nocheck(row, "base_count", json_amount(changed->base_count));
     return row;
 }
 
@@ -60,13 +69,10 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
         {"count_change", "COUNT", COLUMN_COUNT_CHANGE, .optional = true},
         {0},
     };
-    json_auto_t *rows = json_array();
-    for (size_t i = 0; i < diff->rows.count && (options->limit == 0 || i < options->limit); i++)
-        if (json_array_append_new(rows, row_json(&options->grouping, &diff->rows.items[i])) < 0)
-            return exit_out_of_memory();
+    GridRows rows = {MIN(diff->rows.count, options->limit ?: SIZE_MAX), row_json,
+                     &(DiffTable){&options->grouping, diff}};
     if (reading->json)
-        return reading_print_json(reading,
-                                  json_object_set(summary, "rows", rows) < 0 ? NULL : summary);
+        return reading_print_json_rows(reading, summary, rows);
     if (diff->rows.count == 0)
         return EXIT_SUCCESS;
 
@@ -92,13 +98,12 @@ static int write_graph(Reading *reading, const DiffOptions *options, const Diff 
     append_scaling(diff, &scaling);
     if (scaling.bytes.count > 0)
         summary_warn(json_object_get(summary, "warnings"), "%s", buffer_text(&scaling) ?: "");
-    const Grouping *levels = options->grouping.given ? &options->grouping : &GROUPING_BY_APP;
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
     CLEANUP(call_tree_clear) CallTree tree = {0};
     Error error;
-    if (diff_query_tree(diff, &reading->query, levels, options->graph.inverted, &tree, &error) <
-            0 ||
-        flame_write_tree(options->path, options->graph, &tree, present, base, summary, &error) < 0)
+    if (diff_add_to_tree(diff, &options->grouping, options->graph.inverted, &tree) < 0)
+        return exit_out_of_memory();
+    if (flame_write_tree(options->path, options->graph, &tree, present, base, summary, &error) < 0)
         return reading_failure(reading, &error);
     terminal_hide_progress(&reading->terminal);
     if (!output_is_stdout(options->path))
@@ -107,13 +112,11 @@ static int write_graph(Reading *reading, const DiffOptions *options, const Diff 
 }
 
 static int run_diff(Reading *reading, const DiffOptions *options) {
-    /* The functions tell which modules were rebuilt, so a graph needs them too. */
-    static const Grouping by_function = {.code = CODE_KEY_FUNCTION};
     CLEANUP(diff_clear) Diff diff = {0};
     Error error;
-    int r = diff_query(&reading->request, &reading->query,
-                       options->path ? &by_function : &options->grouping, options->normalization,
-                       &diff, &error);
+    int r = (options->path ? diff_query_stacks : diff_query)(&reading->request, &reading->query,
+                                                             &options->grouping,
+                                                             options->normalization, &diff, &error);
     if (r < 0)
         return r == -EDOM ? usage_error(reading->verb, "%s", error.message)
                           : reading_failure(reading, &error);
@@ -166,6 +169,8 @@ int verb_diff(int argc, char **argv) {
                      ?: hint_check_grouping(argv[0], &reading.query, &diff.grouping);
     if (status != EXIT_SUCCESS)
         return status;
+    if (diff.path && !diff.grouping.given)
+        diff.grouping = GROUPING_BY_APP;
     if (diff.grouping.key_count == 0 && diff.grouping.code == CODE_KEY_NONE)
         diff.grouping.code = CODE_KEY_FUNCTION;
     return run_diff(&reading, &diff);

@@ -78,7 +78,7 @@ static int print_events(Reading *reading, const json_t *rows) {
     terminal_start_pager(&reading->terminal);
     Grid grid = {0};
     grid_add(&grid, columns);
-    if (grid_print(&grid, rows, &reading->terminal) < 0)
+    if (grid_print(&grid, grid_rows_of(rows), &reading->terminal) < 0)
         return exit_out_of_memory();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);

@@ -109,7 +109,7 @@ static int draw_flame(Reading *reading, const FlameOptions *options, const Profi
     graph.title = graph.title ?: buffer_text(&title);
     CLEANUP(call_tree_clear) CallTree tree = {0};
     CallTreeOptions shape = {options->grouping.key_count, graph.inverted};
-    if (path_has_extension(options->path, ".svg"))
+    if (!is_html(options->path))
         shape.min_share = FLAME_SVG_MIN_SHARE;
     if (!graph.title || call_tree_add(&tree, profile, &shape) < 0)
         return error_out_of_memory(error);

@@ -17,16 +17,39 @@
 #define MAX_BAR_WIDTH 60
 #define UNLIMITED_BAR_WIDTH 40
 
+typedef struct Cell {
+    size_t guide, text; /* strings, by their offsets in the printer's `texts` */
+    uint32_t guide_width, width;
+    const char *style;
+    json_t *bar;
+} Cell;
+
 typedef struct Printer {
     const Grid *grid;
     const Terminal *terminal;
     size_t widths[GRID_MAX_COLUMNS]; /* 0: left out */
+    bool has_value[GRID_MAX_COLUMNS];
     size_t last;
-    bool one_day; /* all times have the date that the heading gave */
-    Buffer cell, line;
-    Buffer cells;     /* every cell's text, row by row, each with its terminator */
-    const char *next; /* the first of those not yet printed */
+    bool one_day;      /* all times have the date that the heading gave */
+    ARRAY(Cell) cells; /* row by row, after the titles */
+    Buffer texts, line;
 } Printer;
+
+static void printer_clear(Printer *printer) {
+    ARRAY_FOREACH(cell, &printer->cells)
+        json_decref(cell->bar);
+    array_clear(&printer->cells);
+    buffer_clear(&printer->texts);
+    buffer_clear(&printer->line);
+}
+
+static json_t *array_row(const void *array, size_t index) {
+    return json_incref(json_array_get(array, index));
+}
+
+GridRows grid_rows_of(const json_t *array) {
+    return (GridRows){json_array_size(array), array_row, array};
+}
 
 void grid_add(Grid *grid, const Column *columns) {
     for (; columns->key && grid->column_count < GRID_MAX_COLUMNS; columns++) {
@@ -64,6 +87,8 @@ static size_t take_character(const char **text) {
 
 static size_t text_width(const char *text) {
     size_t width = 0;
+    for (; (uint8_t)*text > 0 && (uint8_t)*text < 0x80; text++)
+        width++;
     while (*text)
         width += take_character(&text);
     return width;
@@ -82,21 +107,26 @@ static void format_number(const Printer *printer, ColumnType type, const json_t 
                        : type == COLUMN_SIZE                                 ? "bytes"
                        : type == COLUMN_COUNT || type == COLUMN_COUNT_CHANGE ? "count"
                                                                              : printer->grid->unit;
-    long permille = type == COLUMN_SHARE ? lround(1000 * json_number_value(value)) : 0;
-    if (type == COLUMN_SHARE)
-        buffer_printf(cell, "%ld.%ld%%", permille / 10, permille % 10);
-    else if (type == COLUMN_GROWTH)
-        buffer_printf(cell, "%+.0f%%", 100 * json_number_value(value));
-    else if (type == COLUMN_ID || type > COLUMN_TIME)
-        buffer_printf(cell, "%" JSON_INTEGER_FORMAT, number);
-    else
-        buffer_printf(cell, "%s%s", sign, size ? format_amount(unit, size).text : "0");
+    if (type == COLUMN_SHARE) {
+        uint64_t permille = (uint64_t)lround(1000 * json_number_value(value));
+        buffer_decimal(cell, permille / 10);
+        buffer_append(cell, (char[]){'.', (char)('0' + permille % 10), '%'}, 3);
+    } else if (type == COLUMN_GROWTH) {
+        double percent = 100 * json_number_value(value);
+        buffer_u8(cell, percent < 0 ? '-' : '+');
+        buffer_decimal(cell, (uint64_t)fmin(rint(fabs(percent)), 0x1p63));
+        buffer_u8(cell, '%');
+    } else {
+        buffer_append_text(cell, sign);
+        if (type == COLUMN_ID || type > COLUMN_TIME || size == 0)
+            buffer_decimal(cell, size);
+        else
+            buffer_append_text(cell, format_amount(unit, size).text);
+    }
 }
 
-static const char *format_cell(Printer *printer, size_t index, const json_t *value) {
-    ColumnType type = printer->grid->columns[index].type;
-    Buffer *cell = &printer->cell;
-    cell->bytes.count = 0;
+static void format_value(Printer *printer, ColumnType type, const json_t *value) {
+    Buffer *cell = &printer->texts;
     if (json_is_null(value))
         buffer_append_text(cell, type == COLUMN_GROWTH ? "new" : "-");
     else if (value && type == COLUMN_TIME)
@@ -107,30 +137,78 @@ static const char *format_cell(Printer *printer, size_t index, const json_t *val
         text_append_printable(cell, json_string_value(value));
     else if (json_is_number(value))
         format_number(printer, type, value, cell);
-    return buffer_text(cell) ?: "";
 }
 
-static const char *format_title(Printer *printer, size_t index) {
+static void format_title(Printer *printer, size_t index) {
     const Column *column = &printer->grid->columns[index];
-    Buffer *cell = &printer->cell;
-    cell->bytes.count = 0;
+    Buffer *cell = &printer->texts;
+    size_t start = cell->bytes.count;
     text_append_printable(cell, column->title ?: printer->grid->keys[index].text);
-    for (size_t i = 0; !column->title && i < cell->bytes.count; i++)
+    for (size_t i = start; !column->title && i < cell->bytes.count; i++)
         cell->bytes.items[i] = toupper(cell->bytes.items[i]);
-    return buffer_text(cell) ?: "";
 }
 
-static const char *guide_of(const Column *column, const json_t *row) {
-    return (column->type == COLUMN_CODE ? json_string_value(json_object_get(row, "guide")) : NULL)
-               ?: "";
+static const char *cell_style(const Column *column, const json_t *row, const char *text) {
+    static const char *const kind_styles[FRAME_KIND_COUNT] = {
+        [FRAME_KERNEL] = STYLE_YELLOW,
+        [FRAME_JIT] = STYLE_BLUE,
+        [FRAME_JAVA_INTERPRETED] = STYLE_GREEN,
+        [FRAME_JAVA_COMPILED] = STYLE_GREEN,
+        [FRAME_JAVA_INLINED] = STYLE_CYAN,
+        [FRAME_RUBY] = STYLE_MAGENTA,
+        [FRAME_MARKER] = STYLE_DIM,
+    };
+    if (!row)
+        return STYLE_BOLD;
+    if (streq(text, "-") || streq(text, "0"))
+        return STYLE_DIM;
+    if (is_change(column->type))
+        return text[0] == '-' ? STYLE_BLUE : STYLE_RED;
+    if (column->type != COLUMN_CODE)
+        return NULL;
+    int kind = frame_kind_from_name(json_string_value(json_object_get(row, "kind")) ?: "");
+    return kind < 0 ? STYLE_BOLD : kind_styles[kind];
 }
 
-static bool times_share_a_day(const Grid *grid, const json_t *rows) {
+static const char *text_at(const Printer *printer, size_t offset) {
+    return (const char *)printer->texts.bytes.items + offset;
+}
+
+/* Without a row, it adds the column's title. */
+static int add_cell(Printer *printer, size_t index, const json_t *row) {
+    const Column *column = &printer->grid->columns[index];
+    json_t *value = json_object_get(row, printer->grid->keys[index].text);
+    Buffer *texts = &printer->texts;
+    Cell cell = {.guide = texts->bytes.count};
+    if (column->type == COLUMN_CODE)
+        buffer_append_text(texts, json_string_value(json_object_get(row, "guide")) ?: "");
+    buffer_u8(texts, 0);
+    cell.text = texts->bytes.count;
+    if (row)
+        format_value(printer, column->type, value);
+    else
+        format_title(printer, index);
+    buffer_u8(texts, 0);
+    if (texts->failed)
+        return -ENOMEM;
+
+    cell.guide_width = text_width(text_at(printer, cell.guide));
+    cell.width = text_width(text_at(printer, cell.text));
+    cell.style =
+        printer->terminal->colour ? cell_style(column, row, text_at(printer, cell.text)) : NULL;
+    cell.bar = column->type == COLUMN_BAR ? json_incref(value) : NULL;
+    printer->cells.items[printer->cells.count++] = cell;
+    printer->widths[index] = MAX(printer->widths[index], cell.guide_width + cell.width);
+    printer->has_value[index] |= value && !json_is_null(value);
+    return 0;
+}
+
+static bool times_share_a_day(const Grid *grid, GridRows rows) {
     nsec_t first = grid->window.since, last = grid->window.until - 1;
     for (size_t i = 0; i < grid->column_count; i++)
-        for (size_t n = 0; grid->columns[i].type == COLUMN_TIME && n < json_array_size(rows); n++) {
-            nsec_t time =
-                json_time_value(json_object_get(json_array_get(rows, n), grid->keys[i].text));
+        for (size_t n = 0; grid->columns[i].type == COLUMN_TIME && n < rows.count; n++) {
+            json_auto_t *row = rows.make(rows.context, n);
+            nsec_t time = json_time_value(json_object_get(row, grid->keys[i].text));
             first = time ? MIN(first, time) : first;
             last = MAX(last, time);
         }
@@ -138,26 +216,22 @@ static bool times_share_a_day(const Grid *grid, const json_t *rows) {
 }
 
 /* Formats the titles and every cell, and finds the width that each column needs. */
-static void measure(Printer *printer, const json_t *rows) {
+static int measure(Printer *printer, GridRows rows) {
     const Grid *grid = printer->grid;
-    bool has_value[GRID_MAX_COLUMNS] = {0};
-    for (size_t n = 0; n <= json_array_size(rows); n++) {
-        const json_t *row = n > 0 ? json_array_get(rows, n - 1) : NULL;
-        for (size_t i = 0; i < grid->column_count; i++) {
-            const json_t *value = json_object_get(row, grid->keys[i].text);
-            const char *text = row ? format_cell(printer, i, value) : format_title(printer, i);
-            buffer_append(&printer->cells, text, strlen(text) + 1);
-            size_t width = text_width(guide_of(&grid->columns[i], row)) + text_width(text);
-            printer->widths[i] = MAX(printer->widths[i], width);
-            has_value[i] = has_value[i] || (value && !json_is_null(value));
-        }
+    int r = ARRAY_RESERVE(&printer->cells, (rows.count + 1) * grid->column_count);
+    for (size_t n = 0; r == 0 && n <= rows.count; n++) {
+        json_auto_t *row = n > 0 ? rows.make(rows.context, n - 1) : NULL;
+        r = n > 0 && !row ? -ENOMEM : 0;
+        for (size_t i = 0; r == 0 && i < grid->column_count; i++)
+            r = add_cell(printer, i, row);
     }
     for (size_t i = 0; i < grid->column_count; i++) {
         size_t least = grid->columns[i].type == COLUMN_BAR ? MIN_BAR_WIDTH : 1;
-        bool wanted = has_value[i] || !grid->columns[i].optional;
+        bool wanted = printer->has_value[i] || !grid->columns[i].optional;
         printer->widths[i] = wanted ? MAX(printer->widths[i], least) : 0;
         printer->last = wanted ? i : printer->last;
     }
+    return r;
 }
 
 /* The text column that can best spare a character, or NULL. */
@@ -191,9 +265,9 @@ static void fit(Printer *printer) {
                       : UNLIMITED_BAR_WIDTH;
 }
 
-/* Names differ at both ends, so the middle goes. Returns the width taken. */
-static size_t append_shortened(Printer *printer, const char *text, size_t width) {
-    size_t rest = text_width(text);
+/* Names differ at both ends, so the middle goes. `rest` is the width of the whole text.
+ * Returns the width taken. */
+static size_t append_shortened(Printer *printer, const char *text, size_t rest, size_t width) {
     if (rest <= width) {
         buffer_append_text(&printer->line, text);
         return rest;
@@ -211,13 +285,15 @@ static size_t append_shortened(Printer *printer, const char *text, size_t width)
 }
 
 static void append_style(Printer *printer, const char *style) {
-    buffer_append_text(&printer->line, terminal_style(printer->terminal, style));
+    if (style && printer->terminal->colour)
+        buffer_append_text(&printer->line, style);
 }
 
-static size_t append_styled(Printer *printer, const char *style, const char *text, size_t width) {
+static size_t append_styled(Printer *printer, const char *style, const char *text, size_t own_width,
+                            size_t width) {
     style = *text ? style : NULL;
     append_style(printer, style);
-    size_t taken = append_shortened(printer, text, width);
+    size_t taken = append_shortened(printer, text, own_width, width);
     append_style(printer, style ? STYLE_PLAIN : NULL);
     return taken;
 }
@@ -239,76 +315,50 @@ static size_t append_bar(Printer *printer, const json_t *parts, size_t width) {
     return drawn;
 }
 
-static const char *cell_style(const Column *column, const json_t *row, const char *text) {
-    static const char *const kind_styles[FRAME_KIND_COUNT] = {
-        [FRAME_KERNEL] = STYLE_YELLOW,
-        [FRAME_JIT] = STYLE_BLUE,
-        [FRAME_JAVA_INTERPRETED] = STYLE_GREEN,
-        [FRAME_JAVA_COMPILED] = STYLE_GREEN,
-        [FRAME_JAVA_INLINED] = STYLE_CYAN,
-        [FRAME_RUBY] = STYLE_MAGENTA,
-        [FRAME_MARKER] = STYLE_DIM,
-    };
-    if (!row)
-        return STYLE_BOLD;
-    if (streq(text, "-") || streq(text, "0"))
-        return STYLE_DIM;
-    if (is_change(column->type))
-        return text[0] == '-' ? STYLE_BLUE : STYLE_RED;
-    if (column->type != COLUMN_CODE)
-        return NULL;
-    int kind = frame_kind_from_name(json_string_value(json_object_get(row, "kind")) ?: "");
-    return kind < 0 ? STYLE_BOLD : kind_styles[kind];
-}
-
 static void append_spaces(Buffer *line, size_t count) {
     uint8_t *room = buffer_extend(line, count);
     if (room)
         memset(room, ' ', count);
 }
 
-static void append_cell(Printer *printer, size_t index, const json_t *row, const char *text) {
-    const Column *column = &printer->grid->columns[index];
+static void append_cell(Printer *printer, size_t index, const Cell *cell) {
+    ColumnType type = printer->grid->columns[index].type;
     size_t width = printer->widths[index], taken = 0;
-    if (column->type < COLUMN_TIME) {
-        taken = width - text_width(text);
+    if (type < COLUMN_TIME) {
+        taken = width - cell->width;
         append_spaces(&printer->line, taken);
-    } else if (column->type == COLUMN_BAR) {
-        taken = append_bar(printer, json_object_get(row, printer->grid->keys[index].text), width);
-    } else {
-        taken = append_styled(printer, STYLE_DIM, guide_of(column, row), SIZE_MAX);
+    } else if (type == COLUMN_BAR) {
+        taken = append_bar(printer, cell->bar, width);
+    } else if (cell->guide_width > 0) {
+        taken = append_styled(printer, STYLE_DIM, text_at(printer, cell->guide), cell->guide_width,
+                              SIZE_MAX);
     }
     size_t room = MAX(width - MIN(taken, width), MIN_TEXT_WIDTH);
-    taken += append_styled(printer, cell_style(column, row, text), text, room);
-    append_spaces(&printer->line, width - MIN(taken, width) + GUTTER);
+    taken += append_styled(printer, cell->style, text_at(printer, cell->text), cell->width, room);
+    if (index < printer->last)
+        append_spaces(&printer->line, width - MIN(taken, width) + GUTTER);
 }
 
-/* Without a row, prints the titles. */
-static int print_row(Printer *printer, const json_t *row) {
+static int print_row(Printer *printer, const Cell *cells) {
     Buffer *line = &printer->line;
-    for (size_t i = 0; i < printer->grid->column_count; i++) {
+    for (size_t i = 0; i < printer->grid->column_count; i++)
         if (printer->widths[i] > 0)
-            append_cell(printer, i, row, printer->next);
-        printer->next += strlen(printer->next) + 1;
-    }
+            append_cell(printer, i, &cells[i]);
     while (line->bytes.count > 0 && line->bytes.items[line->bytes.count - 1] == ' ')
         line->bytes.count--;
     buffer_u8(line, '\n');
     return buffer_write(line, stdout);
 }
 
-int grid_print(const Grid *grid, const json_t *rows, const Terminal *terminal) {
-    if (json_array_size(rows) == 0)
+int grid_print(const Grid *grid, GridRows rows, const Terminal *terminal) {
+    if (rows.count == 0)
         return 0;
+    CLEANUP(printer_clear)
     Printer printer = {grid, terminal, .one_day = times_share_a_day(grid, rows)};
-    measure(&printer, rows);
+    int r = measure(&printer, rows);
     fit(&printer);
-    printer.next = buffer_text(&printer.cells);
-    int r = printer.next && !printer.cell.failed ? print_row(&printer, NULL) : -ENOMEM;
-    for (size_t i = 0; r >= 0 && i < json_array_size(rows) && !ferror(stdout); i++)
-        r = print_row(&printer, json_array_get(rows, i));
-    buffer_clear(&printer.cell);
-    buffer_clear(&printer.cells);
-    buffer_clear(&printer.line);
+    for (size_t i = 0; r >= 0 && i < printer.cells.count && !ferror(stdout);
+         i += grid->column_count)
+        r = print_row(&printer, &printer.cells.items[i]);
     return r;
 }

@@ -45,8 +45,18 @@ void grid_add(Grid *grid, const Column *columns);
 /* The columns for what grouping_row() makes. */
 void grid_add_grouping(Grid *grid, const Grouping *grouping);
 
+/* Rows that are made on demand, so that a long table is never held as JSON. */
+typedef struct GridRows {
+    size_t count;
+    json_t *(*make)(const void *context, size_t index); /* a new reference, or NULL */
+    const void *context;
+} GridRows;
+
+/* Borrows the array. */
+GridRows grid_rows_of(const json_t *array);
+
 /* On a terminal, long text loses its middle. Prints nothing without rows. Returns 0 or -ENOMEM. */
-int grid_print(const Grid *grid, const json_t *rows, const Terminal *terminal);
+int grid_print(const Grid *grid, GridRows rows, const Terminal *terminal);
 
 /* What a COLUMN_BAR draws its `index`th part with. */
 #define GRID_BAR_PARTS 6

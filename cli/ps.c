@@ -164,13 +164,13 @@ static int print_listing(Reading *reading, const Coverage *coverage, json_t *row
     if (status != EXIT_SUCCESS)
         return status;
     if (reading->json)
-        return reading_print_json(reading,
-                                  json_object_set(summary, "rows", rows) < 0 ? NULL : summary);
+        return reading_print_json_rows(reading, summary, grid_rows_of(rows));
     if (json_array_size(rows) > 0)
         reading_print_heading(reading, NULL, coverage);
     Grid grid = {.window = {coverage->since, coverage->until}};
     grid_add(&grid, columns);
-    return grid_print(&grid, rows, &reading->terminal) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;
+    return grid_print(&grid, grid_rows_of(rows), &reading->terminal) < 0 ? exit_out_of_memory()
+                                                                         : EXIT_SUCCESS;
 }
 
 int verb_ps(int argc, char **argv) {

@@ -131,7 +131,8 @@ int reading_resolve(Reading *reading, Error *error) {
 static void prepare_heap(void) {
     mallopt(M_TOP_PAD, HEAP_START_SIZE);
     mallopt(M_MMAP_THRESHOLD, HEAP_START_SIZE / 4);
-    mallopt(M_MXFAST, 0); /* sweeping up a table's many small rows costs more than it saves */
+    mallopt(M_MXFAST, 0); /* sweeping up many small blocks costs more than it saves */
+    mallopt(M_ARENA_MAX, 1);
     void *volatile block = malloc(HEAP_START_SIZE / 8);
     uintptr_t start = ((uintptr_t)block + HUGE_PAGE_SIZE - 1) & -HUGE_PAGE_SIZE;
     if (block)
@@ -207,18 +208,41 @@ int reading_print_json(Reading *reading, const json_t *object) {
     return EXIT_SUCCESS;
 }
 
+/* For a program: row by row, as Jansson would take longer than the query. */
+static int stream_json_rows(const json_t *summary, GridRows rows) {
+    CLEANUP(buffer_clear) Buffer text = {0};
+    json_append_value(&text, summary);
+    text.bytes.count -= !text.failed;
+    buffer_append_text(&text, ",\"rows\":[");
+    for (size_t i = 0; i < rows.count && !ferror(stdout) && buffer_write(&text, stdout) >= 0; i++) {
+        json_auto_t *row = rows.make(rows.context, i);
+        buffer_append_text(&text, i > 0 ? "," : "");
+        json_append_value(&text, row);
+    }
+    buffer_append_text(&text, "]}\n");
+    return buffer_write(&text, stdout) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;
+}
+
+int reading_print_json_rows(Reading *reading, json_t *summary, GridRows rows) {
+    if (reading->terminal.width == 0)
+        return stream_json_rows(summary, rows);
+    json_t *array = json_array();
+    int r = json_object_set_new(summary, "rows", array);
+    for (size_t i = 0; r == 0 && i < rows.count; i++)
+        r = json_array_append_new(array, rows.make(rows.context, i));
+    return reading_print_json(reading, r < 0 ? NULL : summary);
+}
+
 int reading_print_report(Reading *reading, const Coverage *coverage, json_t *summary,
-                         const Grid *grid, json_t *rows) {
-    if (json_object_set(summary, "rows", rows) < 0)
-        return exit_out_of_memory();
+                         const Grid *grid, GridRows rows) {
     int status = reading_comment(reading, coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
     if (reading->json)
-        return reading_print_json(reading, summary);
+        return reading_print_json_rows(reading, summary, rows);
     if (coverage->samples == 0)
         return EXIT_SUCCESS;
-    if (json_array_size(rows) == 0 && reading->request.selection.frame_kinds)
+    if (rows.count == 0 && reading->request.selection.frame_kinds)
         log_info("no selected sample has a frame of the kinds that --frames names");
     reading_print_heading(reading, NULL, coverage);
     return grid_print(grid, rows, &reading->terminal) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;

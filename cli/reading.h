@@ -56,10 +56,12 @@ json_t *reading_summary(Reading *reading, const Coverage *coverage, uint64_t pru
 /* Prints the totals, the window and its gaps. `title` may be NULL. */
 void reading_print_heading(Reading *reading, const char *title, const Coverage *coverage);
 int reading_print_json(Reading *reading, const json_t *object);
+/* Prints the summary with `rows` as its last member. */
+int reading_print_json_rows(Reading *reading, json_t *summary, GridRows rows);
 
 /* Comments, then prints the heading and the grid, or with --json the summary with its rows. */
 int reading_print_report(Reading *reading, const Coverage *coverage, json_t *summary,
-                         const Grid *grid, json_t *rows);
+                         const Grid *grid, GridRows rows);
 
 /* Logs what went into a file. */
 void reading_log_written(const char *path, const Coverage *coverage);

@@ -152,7 +152,8 @@ static int print_text(Reading *reading, const Coverage *coverage, const json_t *
         printf("\nDebug symbols for these binaries would name the most frames, past ones too:\n");
     Grid grid = {0};
     grid_add(&grid, columns);
-    return grid_print(&grid, rows, terminal) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;
+    return grid_print(&grid, grid_rows_of(rows), terminal) < 0 ? exit_out_of_memory()
+                                                               : EXIT_SUCCESS;
 }
 
 static int print_prometheus(const json_t *health) {

@@ -155,6 +155,8 @@ static int print_timeline(Reading *reading, const Timeline *timeline, const Grou
     }
 
     json_auto_t *rows = reading->json ? json_rows(timeline, grouping) : text_rows(timeline);
+    if (!rows)
+        return exit_out_of_memory();
     json_auto_t *counters = NULL;
     Error error;
     if (lanes_read(&reading->query, timeline, &counters, &error) < 0)
@@ -167,7 +169,7 @@ static int print_timeline(Reading *reading, const Timeline *timeline, const Grou
     json_auto_t *summary = reading_summary(reading, coverage, 0);
     json_object_set_new(summary, "step", json_amount(timeline->step));
     json_object_set(summary, "counters", counters);
-    return reading_print_report(reading, coverage, summary, &grid, rows);
+    return reading_print_report(reading, coverage, summary, &grid, grid_rows_of(rows));
 }
 
 static size_t series_that_fit(const Terminal *terminal) {

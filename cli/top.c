@@ -4,7 +4,16 @@
 #include "query/report/ranking.h"
 #include "query/report/summary.h"
 
-static json_t *row_json(const Grouping *grouping, const RankingRow *ranked, uint64_t whole) {
+typedef struct Top {
+    const Grouping *grouping;
+    const Ranking *ranking;
+} Top;
+
+static json_t *row_json(const void *context, size_t index) {
+    const Top *top = context;
+    const Grouping *grouping = top->grouping;
+    const RankingRow *ranked = &top->ranking->rows.items[index];
+    uint64_t whole = top->ranking->profile.coverage.value;
     json_t *row = grouping_row(grouping, ranked->values, &ranked->code);
     const Amount *self = &ranked->self;
     /* Key by key, as there can be a row for each of 100,000 functions. */
@@ -49,11 +58,8 @@ static int print_ranking(Reading *reading, const Grouping *grouping, const Ranki
     grid_add(&grid, grouping->code == CODE_KEY_NONE ? group_columns : code_columns);
     grid_add_grouping(&grid, grouping);
 
-    json_auto_t *rows = json_array();
-    for (size_t i = 0; i < ranking->rows.count && (limit == 0 || i < limit); i++)
-        if (json_array_append_new(rows,
-                                  row_json(grouping, &ranking->rows.items[i], coverage->value)) < 0)
-            return exit_out_of_memory();
+    GridRows rows = {MIN(ranking->rows.count, limit ?: SIZE_MAX), row_json,
+                     &(Top){grouping, ranking}};
     json_auto_t *summary = reading_summary(reading, coverage, ranking->profile.pruned_value);
     return reading_print_report(reading, coverage, summary, &grid, rows);
 }

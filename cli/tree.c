@@ -102,8 +102,10 @@ static int run_tree(Reading *reading, const TreeOptions *options) {
         grid_add(&grid, (Column[]){{"self", NULL, COLUMN_AMOUNT}, {0}});
     grid_add(&grid, (Column[]){{"function", NULL, COLUMN_CODE}, {0}});
     json_auto_t *rows = tree_rows(reading, &tree, options);
+    if (!rows)
+        return exit_out_of_memory();
     json_auto_t *summary = reading_summary(reading, &profile.coverage, profile.pruned_value);
-    return reading_print_report(reading, &profile.coverage, summary, &grid, rows);
+    return reading_print_report(reading, &profile.coverage, summary, &grid, grid_rows_of(rows));
 }
 
 static int option_percent(const Option *option, const char *value, Error *error) {

@@ -17,8 +17,7 @@ static int print_damage(Reading *reading, const Coverage *coverage) {
                                               json_text(damage->reason)));
     if (reading->json) {
         json_auto_t *summary = summary_json(coverage);
-        return reading_print_json(reading,
-                                  json_object_set(summary, "rows", rows) < 0 ? NULL : summary);
+        return reading_print_json_rows(reading, summary, grid_rows_of(rows));
     }
     printf("Checked %s in %zu segment%s: %s samples are readable%s.\n",
            format_size(coverage->store.size).text, coverage->store.segments,
@@ -27,7 +26,8 @@ static int print_damage(Reading *reading, const Coverage *coverage) {
     Grid grid = {0};
     grid_add(&grid, columns);
     reading->terminal.full_names = true;
-    return grid_print(&grid, rows, &reading->terminal) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;
+    return grid_print(&grid, grid_rows_of(rows), &reading->terminal) < 0 ? exit_out_of_memory()
+                                                                         : EXIT_SUCCESS;
 }
 
 int verb_verify(int argc, char **argv) {
@@ -47,6 +47,10 @@ int verb_verify(int argc, char **argv) {
     if (query_verify(&reading.query, &coverage, &error) < 0)
         return reading_failure(&reading, &error);
     terminal_hide_progress(&reading.terminal);
+    if (coverage.store.size == 0) {
+        log_error("there is nothing to verify: %s holds no recording", reading.query.stores[0]);
+        return EXIT_FAILURE;
+    }
     status = print_damage(&reading, &coverage);
     if (coverage.damage.count == 0)
         return status;

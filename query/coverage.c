@@ -116,8 +116,10 @@ static void add_host(CoverageBuilder *builder, const char *name) {
     BUILDER_PUSH(builder, &builder->coverage.hosts, host);
 }
 
-void coverage_builder_add_index(CoverageBuilder *builder, const Segment *segment) {
+void coverage_builder_add_index(CoverageBuilder *builder, const Segment *segment, uint64_t file) {
     const Index *index = &segment->index;
+    FileRange *files = &builder->coverage.files;
+    *files = (FileRange){files->end ? MIN(files->first, file) : file, MAX(files->end, file + 1)};
     ARRAY_FOREACH(stats, &index->stats)
         add_event_stats(builder, &index->events.items[stats->event], stats);
     ARRAY_FOREACH(tally, &index->tallies)
@@ -200,6 +202,7 @@ static void settle_window(CoverageBuilder *builder, nsec_t since, nsec_t until) 
     if (until == TIME_MAX)
         until = since == TIME_MAX ? (since = 0) : MAX(last, since);
     if (builder->last > 0) {
+        coverage->files = (FileRange){0};
         since = MIN(since, builder->first);
         until = MAX(until, builder->last);
     }

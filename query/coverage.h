@@ -18,6 +18,11 @@ typedef struct Damage {
     const char *reason;
 } Damage;
 
+/* Files of a store's folder, by number. `end` is excluded, and 0 is no limit. */
+typedef struct FileRange {
+    uint64_t first, end;
+} FileRange;
+
 typedef struct Coverage {
     /* The window. An open end becomes the stores' own, and thinned data can widen it. */
     nsec_t since, until;
@@ -34,6 +39,7 @@ typedef struct Coverage {
     /* Thinned data was left out, as it knows no threads or CPUs, nor stacks by the minute. */
     bool thinned_skipped;
     ARRAY(Damage) damage;
+    FileRange files; /* no other file has anything in the window */
 
     /* Of the segments that the window touches. */
     ARRAY(EventCoverage) events; /* by name */

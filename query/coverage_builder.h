@@ -23,7 +23,7 @@ const char *coverage_builder_string(CoverageBuilder *builder, const char *text);
 /* For every segment. */
 void coverage_builder_add_header(CoverageBuilder *builder, const Segment *segment);
 /* For those that the window touches. */
-void coverage_builder_add_index(CoverageBuilder *builder, const Segment *segment);
+void coverage_builder_add_index(CoverageBuilder *builder, const Segment *segment, uint64_t file);
 void coverage_builder_add_damage(CoverageBuilder *builder, const char *path,
                                  const Segment *segment);
 /* For each event that has selected samples. */

@@ -4,6 +4,7 @@
 #include "query/functions.h"
 
 #include "query/scan.h"
+#include "query/stack_sums.h"
 
 typedef struct Summer {
     FunctionGrouping grouping;
@@ -21,7 +22,7 @@ typedef struct Summer {
     ARRAY(uint32_t) seen_in; /* by function: the last scope of totals that had it */
     uint32_t scopes;
     FunctionTotals part, totals;
-    Rollup rollup;
+    StackSums stacks;
 } Summer;
 
 static void summer_clear(Summer *summer) {
@@ -34,7 +35,7 @@ static void summer_clear(Summer *summer) {
     array_clear(&summer->seen_in);
     array_clear(&summer->part);
     array_clear(&summer->totals);
-    rollup_clear(&summer->rollup);
+    stack_sums_clear(&summer->stacks);
 }
 
 static int add_function(Summer *summer, Scan *scan, const Frame *stored, const char *name) {
@@ -168,13 +169,23 @@ static bool totals_suffice(const Summer *summer, const Scan *scan) {
            scan->matcher.regexes.count == 0 && selection->frame_kinds == 0;
 }
 
+static int roll_up(Summer *summer, Scan *scan) {
+    const Tree *reached = &summer->stacks.reached;
+    CLEANUP(rollup_clear) Rollup rollup = {.tree = reached};
+    int r = stack_sums_finish(&summer->stacks, &scan->segment->tree);
+    for (size_t i = 1; r == 0 && i < reached->count; i++)
+        r = map_frame(summer, scan, reached->items[i].frame);
+    ARRAY_FOREACH(sum, &summer->stacks.sums)
+        r = r ?: rollup_add(&rollup, sum->node, sum->amount.value);
+    if (r == 0)
+        rollup_drain(&rollup, summer->function_of.items, summer->sums.items);
+    return r;
+}
+
+/* With one group there is a sum for each node at most, so they are never too many. */
 static int add_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
     Summer *summer = context;
-    const Node *nodes = scan->segment->tree.items;
-    for (uint32_t node = row->stack; !rollup_has(&summer->rollup, node); node = nodes[node].parent)
-        if (map_frame(summer, scan, nodes[node].frame) < 0)
-            return -ENOMEM;
-    return rollup_add(&summer->rollup, row->stack, amount->value);
+    return stack_sums_add(&summer->stacks, &scan->segment->tree, row->stack, 0, amount);
 }
 
 static int sum_segment(Scan *scan, void *context) {
@@ -193,12 +204,7 @@ static int sum_segment(Scan *scan, void *context) {
             takes_event[event] = r == 0;
         }
 
-    summer->rollup.tree = &segment->tree;
-    r = r < 0 ? r : scan_rows(scan, add_row, NULL, summer);
-    if (r == 0)
-        rollup_drain(&summer->rollup, summer->function_of.items, summer->sums.items);
-    rollup_clear(&summer->rollup);
-    return r;
+    return r < 0 ? r : scan_rows(scan, add_row, NULL, summer) ?: roll_up(summer, scan);
 }
 
 static int compare_rows(const void *left, const void *right) {

@@ -5,9 +5,10 @@
 #include "query/profile.h"
 
 #include "query/grouper.h"
+#include "query/stack_sums.h"
+#include "query/tree_builder.h"
 
-#define UNMAPPED UINT32_MAX
-#define HIDDEN (UINT32_MAX - 1)
+#define HIDDEN UINT32_MAX
 /* How many times its cap a small tree may grow before the last segment is in. */
 #define HEADROOM 64
 
@@ -19,23 +20,24 @@ typedef struct Merger {
     const ProfileOptions *options;
     size_t max_nodes;
     Grouper grouper;
-    Table frames, nodes, entries;
+    Table frames, entries;
+    TreeBuilder nodes;
     uint64_t min_weight; /* of a new subtree; 0 until the tree is pruned */
     uint32_t pruned_frame;
     /* By the ids of the segment at hand. */
-    ARRAY(uint32_t) frame_map, node_map, path;
-    uint64_t *weights; /* of each subtree; only with `min_weight` */
+    StackSums sums;
+    ARRAY(uint32_t) frame_map; /* 0 until a frame is needed */
+    ARRAY(uint64_t) node_map;  /* by reached node: its subtree's weight, then the merged node */
 } Merger;
 
 static void merger_clear(Merger *merger) {
     grouper_clear(&merger->grouper);
     table_clear(&merger->frames);
-    table_clear(&merger->nodes);
+    tree_builder_clear(&merger->nodes);
     table_clear(&merger->entries);
     array_clear(&merger->frame_map);
     array_clear(&merger->node_map);
-    array_clear(&merger->path);
-    free(merger->weights);
+    stack_sums_clear(&merger->sums);
 }
 
 void profile_clear(Profile *profile) {
@@ -65,7 +67,7 @@ static ssize_t intern_frame(Merger *merger, Scan *scan, Frame *stored) {
 
 static ssize_t map_frame(Merger *merger, Scan *scan, uint32_t id) {
     uint32_t *mapped = &merger->frame_map.items[id];
-    if (*mapped != UNMAPPED)
+    if (*mapped != 0)
         return *mapped;
     Frame *frame = &scan->segment->frames.items[id];
     ssize_t index = scan_shows_frame(scan, frame) ? intern_frame(merger, scan, frame) : HIDDEN;
@@ -74,48 +76,18 @@ static ssize_t map_frame(Merger *merger, Scan *scan, uint32_t id) {
     return index;
 }
 
-static ssize_t find_or_add_node(Merger *merger, Node node, uint32_t id) {
-    if (!merger->weights)
-        return table_intern(&merger->nodes, &node);
-    if (((const Node *)table_key(&merger->nodes, node.parent))->frame == merger->pruned_frame)
-        return node.parent;
-    if (merger->weights[id] < merger->min_weight && table_find(&merger->nodes, &node) < 0)
+static ssize_t map_node(Merger *merger, Scan *scan, uint32_t parent, uint32_t stored_frame,
+                        uint64_t weight) {
+    bool is_pruning = merger->min_weight > 0;
+    if (is_pruning && merger->nodes.tree.items[parent].frame == merger->pruned_frame)
+        return parent;
+    ssize_t frame = map_frame(merger, scan, stored_frame);
+    if (frame < 0 || frame == HIDDEN)
+        return frame < 0 ? frame : parent;
+    Node node = {parent, frame};
+    if (weight < merger->min_weight && tree_builder_find(&merger->nodes, node) == 0)
         node.frame = merger->pruned_frame;
-    return table_intern(&merger->nodes, &node);
-}
-
-static ssize_t map_node(Merger *merger, Scan *scan, uint32_t id) {
-    const Node *nodes = scan->segment->tree.items;
-    uint32_t *map = merger->node_map.items;
-    size_t depth = 0;
-    for (; map[id] == UNMAPPED; id = nodes[id].parent)
-        merger->path.items[depth++] = id;
-
-    ssize_t mapped = map[id];
-    while (depth > 0) {
-        id = merger->path.items[--depth];
-        ssize_t frame = map_frame(merger, scan, nodes[id].frame);
-        if (frame < 0)
-            return frame;
-        if (frame != HIDDEN)
-            mapped = find_or_add_node(merger, (Node){mapped, frame}, id);
-        if (mapped < 0)
-            return mapped;
-        map[id] = mapped;
-    }
-    return mapped;
-}
-
-static int start_maps(Merger *merger, const Segment *segment) {
-    if (ARRAY_RESERVE(&merger->frame_map, segment->frames.count + 1) < 0 ||
-        ARRAY_RESERVE(&merger->node_map, segment->tree.count) < 0 ||
-        ARRAY_RESERVE(&merger->path, STORE_MAX_DEPTH) < 0)
-        return -ENOMEM;
-    memset(merger->frame_map.items, 0xff, segment->frames.count * sizeof(uint32_t));
-    memset(merger->node_map.items, 0xff, segment->tree.count * sizeof(uint32_t));
-    merger->node_map.items[0] = 0;
-    merger->node_map.count = segment->tree.count;
-    return 0;
+    return tree_builder_add(&merger->nodes, node);
 }
 
 static int add_entry(Table *entries, EntryKey key, const Amount *amount) {
@@ -126,26 +98,49 @@ static int add_entry(Table *entries, EntryKey key, const Amount *amount) {
     return 0;
 }
 
-static int merge_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
-    Merger *merger = context;
-    ssize_t group = grouper_find(&merger->grouper, scan, row), node = 0;
-    if (!merger->options->without_stacks) {
-        if (merger->node_map.count == 0 && start_maps(merger, scan->segment) < 0)
-            return -ENOMEM;
-        node = map_node(merger, scan, row->stack);
-    }
-    if (group < 0 || node < 0)
+static int merge_sums(Merger *merger, Scan *scan) {
+    const Tree *reached = &merger->sums.reached;
+    merger->node_map.count = 0;
+    if (stack_sums_finish(&merger->sums, &scan->segment->tree) < 0 ||
+        ARRAY_EXTEND(&merger->frame_map, scan->segment->frames.count) < 0 ||
+        ARRAY_EXTEND(&merger->node_map, reached->count + 1) < 0)
         return -ENOMEM;
-    return add_entry(&merger->entries, (EntryKey){group, node}, amount);
+    uint64_t *map = merger->node_map.items;
+    if (merger->min_weight > 0) {
+        ARRAY_FOREACH(sum, &merger->sums.sums)
+            map[sum->node] += sum->amount.value;
+        tree_sum_weights(reached, map);
+        map[0] = 0;
+    }
+    for (size_t id = 1; id < reached->count; id++) {
+        const Node *node = &reached->items[id];
+        ssize_t merged = map_node(merger, scan, map[node->parent], node->frame, map[id]);
+        if (merged < 0)
+            return -ENOMEM;
+        map[id] = merged;
+    }
+    ARRAY_FOREACH(sum, &merger->sums.sums)
+        if (add_entry(&merger->entries, (EntryKey){sum->group, map[sum->node]}, &sum->amount) < 0)
+            return -ENOMEM;
+    return 0;
 }
 
-static int take_tree(Table *nodes, Tree *tree) {
-    if (ARRAY_RESERVE(tree, nodes->count) < 0 || !tree->items)
+static int add_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
+    Merger *merger = context;
+    ssize_t group = grouper_find(&merger->grouper, scan, row);
+    if (group < 0)
         return -ENOMEM;
-    memcpy(tree->items, nodes->keys, nodes->count * sizeof(Node));
-    tree->count = nodes->count;
-    table_clear(nodes);
-    return 0;
+    if (merger->options->without_stacks)
+        return add_entry(&merger->entries, (EntryKey){group, 0}, amount);
+    return stack_sums_add(&merger->sums, &scan->segment->tree, row->stack, group, amount)
+               ?: stack_sums_full(&merger->sums) ? merge_sums(merger, scan)
+                                                 : 0;
+}
+
+static void take_tree(TreeBuilder *nodes, Tree *ret) {
+    *ret = nodes->tree;
+    nodes->tree = (Tree){0};
+    tree_builder_clear(nodes);
 }
 
 static int remap_entries(Merger *merger, const uint32_t *map) {
@@ -172,12 +167,11 @@ static uint64_t lightest_kept(const Tree *tree, const uint64_t *weights, const u
 static int prune(Merger *merger, Scan *scan, size_t max_nodes) {
     ssize_t marker =
         intern_frame(merger, scan, &(Frame){.name = FRAME_NAME_PRUNED, .kind = FRAME_MARKER});
-    CLEANUP(array_clear) Tree tree = {0};
-    if (marker < 0 || take_tree(&merger->nodes, &tree) < 0)
-        return -ENOMEM;
+    CLEANUP(array_clear) Tree tree;
+    take_tree(&merger->nodes, &tree);
     CLEANUP(freep) uint64_t *weights = calloc(tree.count, sizeof(*weights));
     CLEANUP(freep) uint32_t *map = calloc(tree.count, sizeof(*map));
-    if (!weights || !map)
+    if (marker < 0 || !weights || !map || tree_builder_init(&merger->nodes) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < merger->entries.count; i++)
         weights[((const EntryKey *)table_key(&merger->entries, i))->node] +=
@@ -188,27 +182,8 @@ static int prune(Merger *merger, Scan *scan, size_t max_nodes) {
     merger->pruned_frame = marker;
     if (r == 0)
         merger->min_weight = lightest_kept(&tree, weights, map, count, marker) / 2;
-    for (size_t i = 0; r == 0 && i < tree.count; i++)
-        r = table_intern(&merger->nodes, &tree.items[i]) < 0 ? -ENOMEM : 0;
-    return r;
-}
-
-static int weigh_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
-    Merger *merger = context;
-    if (!merger->weights)
-        merger->weights = calloc(scan->segment->tree.count, sizeof(*merger->weights));
-    if (!merger->weights)
-        return -ENOMEM;
-    merger->weights[row->stack] += amount->value;
-    return ROW_PASSED_OVER;
-}
-
-static int weigh_subtrees(Merger *merger, Scan *scan) {
-    free(TAKE_PTR(merger->weights));
-    int r = scan_rows(scan, weigh_row, NULL, merger);
-    const Tree *tree = &scan->segment->tree;
-    for (size_t i = merger->weights ? tree->count - 1 : 0; i > 0; i--)
-        merger->weights[tree->items[i].parent] += merger->weights[i];
+    for (size_t i = 1; r == 0 && i < tree.count; i++)
+        r = tree_builder_add(&merger->nodes, tree.items[i]) < 0 ? -ENOMEM : 0;
     return r;
 }
 
@@ -221,23 +196,20 @@ static int merge_segment(Scan *scan, void *context) {
     size_t working_nodes =
         MAX(merger->max_nodes,
             MIN(merger->max_nodes, (size_t)PROFILE_DEFAULT_MAX_NODES / HEADROOM) * HEADROOM);
-    if (merger->nodes.count > working_nodes)
+    if (merger->nodes.tree.count > working_nodes)
         r = prune(merger, scan, working_nodes / 4);
-    if (r == 0 && merger->min_weight > 0)
-        r = weigh_subtrees(merger, scan);
     grouper_start_segment(&merger->grouper);
-    merger->node_map.count = 0;
-    return r < 0 ? r : scan_rows(scan, merge_row, NULL, merger);
+    merger->frame_map.count = 0;
+    return r < 0 ? r : scan_rows(scan, add_row, NULL, merger) ?: merge_sums(merger, scan);
 }
 
 static int take_result(Merger *merger, Profile *profile) {
     const Table *groups = &merger->grouper.groups;
-    if (take_tree(&merger->nodes, &profile->nodes) < 0 ||
-        ARRAY_RESERVE(&profile->frames, merger->frames.count) < 0 ||
+    take_tree(&merger->nodes, &profile->nodes);
+    if (ARRAY_RESERVE(&profile->frames, merger->frames.count) < 0 ||
         ARRAY_RESERVE(&profile->groups, groups->count) < 0 ||
         ARRAY_RESERVE(&profile->entries, merger->entries.count) < 0)
         return -ENOMEM;
-    profile->nodes.items[0] = (Node){0};
     for (size_t i = 0; i < merger->frames.count; i++)
         profile->frames.items[profile->frames.count++] =
             *(const Frame *)table_key(&merger->frames, i);
@@ -263,15 +235,14 @@ static int take_result(Merger *merger, Profile *profile) {
 static int merge(Merger *merger, Scan *scan, Profile *profile) {
     const ProfileOptions *options = merger->options;
     scan->latest_readings_only = true;
-    scan->values_only = options->values_only;
     scan->needs |= options->without_stacks ? 0 : NEEDS_STACKS;
     /* No other node has the root's frame. */
     if (table_intern(&merger->frames, &(Frame){.name = "", .kind = FRAME_MARKER}) < 0 ||
-        table_intern(&merger->nodes, &(Node){0}) < 0)
+        tree_builder_init(&merger->nodes) < 0)
         return -ENOMEM;
     int r = grouper_init(&merger->grouper, scan, options->keys, options->key_count)
                 ?: scan_run(scan, merge_segment, merger);
-    if (r == 0 && merger->nodes.count > merger->max_nodes)
+    if (r == 0 && merger->nodes.tree.count > merger->max_nodes)
         r = prune(merger, scan, merger->max_nodes);
     return r ?: take_result(merger, profile);
 }
@@ -282,7 +253,6 @@ int query_profile(const Query *query, const ProfileOptions *options, Profile *re
         .options = options,
         .max_nodes = options->max_nodes ? MAX(options->max_nodes, 2U) : PROFILE_DEFAULT_MAX_NODES,
         .frames = TABLE_OF_KEYS(Frame),
-        .nodes = TABLE_OF_KEYS(Node),
         .entries = TABLE_OF(EntryKey, Amount),
     };
     CLEANUP(profile_clear) Profile profile = {0};

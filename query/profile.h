@@ -12,7 +12,6 @@ typedef struct ProfileOptions {
     size_t key_count;
     bool without_stacks; /* only groups are wanted, which is much faster */
     size_t max_nodes;    /* 0: the default */
-    bool values_only;    /* without stacks, faster still: counts and durations may stay 0 */
 } ProfileOptions;
 
 /* Node 0 is the root and has no frame. A parent comes before its children. */

@@ -25,6 +25,9 @@ typedef struct Query {
     size_t store_count;
     const Selection *selection;
     QueryHooks hooks;
+    /* From the coverage of an earlier query of the same window, which spares opening every file
+     * again. The new coverage then knows of no others. */
+    FileRange files;
 } Query;
 
 /* Sums over samples. An interval adds the part of its value and duration that is in the window. */

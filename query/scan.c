@@ -127,7 +127,7 @@ static int visit_segment(Scan *scan, Segment *segment, const char *path, const W
         scan->segment = segment;
         r = scan_report_progress(scan, segment->offset) ?: segment_load_index(segment);
         if (r == 0 && touches_window(scan, &segment->header))
-            coverage_builder_add_index(builder, segment);
+            coverage_builder_add_index(builder, segment, scan->position.file);
         if (r == 0 && walk->visit)
             r = walk->visit(scan, walk->context);
         scan->segment = NULL;
@@ -186,8 +186,9 @@ static int visit_listed_file(Scan *scan, const OpenStore *store, uint64_t number
 }
 
 static int visit_store(Scan *scan, const OpenStore *store, const Walk *walk) {
+    FileRange files = scan->query->files;
     ARRAY_FOREACH(file, &store->files) {
-        if (file->number < scan->first_file)
+        if (file->number < files.first || (files.end > 0 && file->number >= files.end))
             continue;
         scan->position.file = file->number;
         scan->is_last_file = file == store->files.items + store->files.count - 1;

@@ -32,10 +32,7 @@ typedef struct Scan {
     unsigned needs;
     bool seeks_lives; /* so also reads the segments just before the window, and all after */
     bool latest_readings_only; /* of gauges */
-    bool values_only;          /* counts and durations are not wanted */
-    /* A follower has seen all before these, but for open waits. */
-    uint64_t first_file;
-    uint32_t first_batch;
+    uint32_t first_batch;      /* a follower has seen all before it, but for open waits */
     Matcher matcher;
     Namer namer;
     CoverageBuilder builder;

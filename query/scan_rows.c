@@ -106,8 +106,8 @@ static PartKind best_part(Scan *scan, uint32_t event) {
         scan->builder.coverage.thinned_skipped = true;
         return PART_KIND_COUNT;
     }
-    /* Totals by minute outlast those by stack in diverse code, but lack counts and durations. */
-    if ((by_time || (scan->values_only && !is_thinned)) && !(needs & NEEDS_STACKS) &&
+    /* Where a thinned window is not split by time, it must widen alike for every report. */
+    if ((by_time || !is_thinned) && !(needs & NEEDS_STACKS) &&
         scan_can_use_totals(scan, PART_MINUTE_TOTALS, event))
         return PART_MINUTE_TOTALS;
     if ((!by_time || is_thinned) && scan_can_use_totals(scan, PART_STACK_TOTALS, event))

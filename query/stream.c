@@ -85,7 +85,8 @@ static int keep_row(Scan *scan, void *context, const Row *row, const Amount *amo
     Streamer *streamer = context;
     Row kept = *row;
     if (scan->part_kind != PART_SAMPLES && scan_event(scan, row->event)->shape != SHAPE_INTERVAL)
-        kept.duration = 0; /* it is the segment's span, and would read as a latency */
+        kept.duration = (nsec_t)MIN(amount->duration / MAX(amount->count, 1), /* the mean latency */
+                                    (uint64_t)(STORE_MAX_TIME - row->time));
     if (streamer->is_following && !cut_to_unseen(streamer, &kept))
         return ROW_PASSED_OVER;
     return ARRAY_PUSH(&streamer->rows, kept);
@@ -186,10 +187,11 @@ int query_follow(const Query *query, StorePosition *position, const StorePositio
                          .stop = stop,
                          .limit = limit,
                          .is_following = true};
+    Query unseen = *query;
+    unseen.files = (FileRange){.first = position->file};
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error);
+    int r = scan_init(&scan, &unseen, "cpu", error);
     scan.needs |= NEEDS_STACKS | NEEDS_TIMES;
-    scan.first_file = position->file;
     r = scan_finish(&scan, r ?: scan_run(&scan, follow_segment, &streamer), ret);
     if (r == 0 && streamer.has_moved)
         *position = streamer.to;

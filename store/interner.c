@@ -22,10 +22,14 @@ typedef struct FrameHint {
 
 #define NO_PARENT UINT32_MAX
 
-int interner_init(Interner *interner) {
+uint32_t memo_new_dictionary(void) {
     static atomic_uint serials;
+    return atomic_fetch_add(&serials, 1) + 1;
+}
+
+int interner_init(Interner *interner) {
     *interner = (Interner){
-        .serial = atomic_fetch_add(&serials, 1) + 1,
+        .serial = memo_new_dictionary(),
         .strings = STRING_TABLE(),
         .hosts = STRING_TABLE(),
         .events = TABLE_OF_KEYS(EventType),

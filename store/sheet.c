@@ -97,6 +97,10 @@ bool sheet_failed(const SheetReader *sheet) {
 
 /* At most 32 bits. */
 static uint64_t get_bits(ColumnReader *column, unsigned count) {
+    if (column->bit_count < count && cursor_left(&column->tail) >= sizeof(uint32_t)) {
+        column->bits |= (uint64_t)cursor_u32(&column->tail) << column->bit_count;
+        column->bit_count += 32;
+    }
     for (; column->bit_count < count; column->bit_count += 8)
         column->bits |= (uint64_t)cursor_u8(&column->tail) << column->bit_count;
     uint64_t value = low_bits(column->bits, count);

@@ -93,6 +93,10 @@ static void give_up(Table *table, bool *has) {
     *has = false;
 }
 
+static Sums sums_of(const Row *row, const EventType *event) {
+    return (Sums){row->value, row->merged ?: 1, row->count, row_total_duration(row, event)};
+}
+
 static int add_sums(Table *table, TotalKey key, Sums amount) {
     Sums *sums = table_ensure(table, &key);
     if (!sums)
@@ -122,18 +126,21 @@ static int add_to_scope(Totals *totals, const Row *row) {
 /* A sample is counted in the minute where it starts. */
 static int add_to_minutes(Totals *totals, const Row *row) {
     const EventType *event = &totals->segment->index.events.items[row->event];
-    Sums amount = {.value = row->value, .samples = row->merged ?: 1};
+    Sums amount = sums_of(row, event);
     TotalKey key = {totals->context_of[row->source], row->time / NSEC_PER_MINUTE};
     for (nsec_t start = key.detail * NSEC_PER_MINUTE; start < row_end(row, event); key.detail++) {
-        if (row_is_interval(row, event))
-            amount.value = row_value_within(row, start, start + NSEC_PER_MINUTE);
+        if (row_is_interval(row, event)) {
+            nsec_t end = start + NSEC_PER_MINUTE;
+            amount.value = row_value_within(row, start, end);
+            amount.duration = MIN(row->time + row->duration, end) - MAX(row->time, start);
+        }
         if (add_sums(&totals->by_minute, key, amount) < 0)
             return -ENOMEM;
         if (totals->by_minute.count > MAX_ENTRIES || ++totals->minute_steps > MAX_MINUTE_STEPS) {
             give_up(&totals->by_minute, &totals->has_minutes);
             break;
         }
-        amount.samples = 0;
+        amount.samples = amount.count = 0;
         start += NSEC_PER_MINUTE;
     }
     return 0;
@@ -150,7 +157,7 @@ int totals_add_stack(Totals *totals, const Row *row) {
     if (!totals->has_stacks)
         return 0;
     const EventType *event = &totals->segment->index.events.items[row->event];
-    Sums sums = {row->value, row->merged ?: 1, row->count, row_total_duration(row, event)};
+    Sums sums = sums_of(row, event);
     int r =
         add_sums(&totals->by_stack, (TotalKey){totals->context_of[row->source], row->stack}, sums);
     if (!totals->thinning &&

@@ -1,16 +1,19 @@
 #include "store/tree.h"
 
-static uint64_t saturating_add(uint64_t a, uint64_t b) {
-    return a + b < a ? UINT64_MAX : a + b;
+void tree_sum_weights(const Tree *tree, uint64_t *weights) {
+    for (size_t i = tree->count; i-- > 1;) {
+        uint64_t *of_parent = &weights[tree->items[i].parent];
+        if (__builtin_add_overflow(*of_parent, weights[i], of_parent))
+            *of_parent = UINT64_MAX;
+    }
 }
 
-/* Weights in order of size, to within 3%. */
 enum {
     GRADE_BITS = 5,
     GRADE_COUNT = 64 << GRADE_BITS,
 };
 
-static unsigned grade_of(uint64_t weight) {
+unsigned weight_grade(uint64_t weight) {
     unsigned shift = 63 - __builtin_clzll(weight | 1 << GRADE_BITS) - GRADE_BITS;
     return (shift << GRADE_BITS) + (unsigned)(weight >> shift);
 }
@@ -22,7 +25,7 @@ static unsigned lowest_grade_kept(const Tree *tree, const uint64_t *weights, siz
     for (size_t i = 0; i < tree->count; i++)
         lightest_child[i] = GRADE_COUNT;
     for (size_t i = tree->count - 1; i > 0; i--) {
-        unsigned grade = grade_of(weights[i]);
+        unsigned grade = weight_grade(weights[i]);
         uint32_t *of_parent = &lightest_child[tree->items[i].parent];
         *of_parent = MIN(*of_parent, grade);
         change[grade]++;
@@ -41,8 +44,7 @@ static unsigned lowest_grade_kept(const Tree *tree, const uint64_t *weights, siz
 int tree_prune(Tree *tree, uint64_t *weights, size_t max_nodes, uint32_t pruned_frame,
                uint32_t *map) {
     Node *nodes = tree->items;
-    for (size_t i = tree->count - 1; i > 0; i--)
-        weights[nodes[i].parent] = saturating_add(weights[nodes[i].parent], weights[i]);
+    tree_sum_weights(tree, weights);
     unsigned lowest = lowest_grade_kept(tree, weights, max_nodes, map);
 
     CLEANUP(freep) uint32_t *marker_of = calloc(tree->count, sizeof(*marker_of));
@@ -54,7 +56,7 @@ int tree_prune(Tree *tree, uint64_t *weights, size_t max_nodes, uint32_t pruned_
         Node node = {map[nodes[i].parent], nodes[i].frame};
         if (node.parent != 0 && nodes[node.parent].frame == pruned_frame) {
             map[i] = node.parent;
-        } else if (grade_of(weights[i]) >= lowest && node.frame != pruned_frame) {
+        } else if (weight_grade(weights[i]) >= lowest && node.frame != pruned_frame) {
             nodes[map[i] = count++] = node;
         } else {
             if (marker_of[node.parent] == 0)
@@ -75,10 +77,6 @@ struct RollupNode {
 
 void rollup_clear(Rollup *rollup) {
     free(TAKE_PTR(rollup->nodes));
-}
-
-bool rollup_has(const Rollup *rollup, uint32_t node) {
-    return node == 0 || (rollup->nodes && rollup->nodes[node].next != 0);
 }
 
 int rollup_add(Rollup *rollup, uint32_t node, uint64_t value) {

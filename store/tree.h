@@ -13,6 +13,11 @@ typedef struct Node {
 
 typedef ARRAY(Node) Tree;
 
+/* Orders weights by size, to within 3%, in 11 bits. */
+unsigned weight_grade(uint64_t weight);
+/* Turns each node's own weight into its subtree's. */
+void tree_sum_weights(const Tree *tree, uint64_t *weights);
+
 /* Cuts the lightest subtrees so that at most `max_nodes` remain, in their old order, and gives each
  * parent that lost children one with `pruned_frame` in their place. `weights` has each node's own,
  * and is spoilt. `map` gets the node that now stands for each old one. */
@@ -36,8 +41,6 @@ typedef struct Rollup {
 } Rollup;
 
 void rollup_clear(Rollup *rollup);
-/* Whether the node is the root, or on the path of one that was added. */
-bool rollup_has(const Rollup *rollup, uint32_t node);
 int rollup_add(Rollup *rollup, uint32_t node, uint64_t value);
 /* Adds what was added to `sums`, and forgets it. `function_of` has each frame's index in `sums`, or
  * FUNCTION_HIDDEN, which passes its self on to its caller. */

@@ -145,7 +145,7 @@ static int answer_groups(const Question *question, Reply *reply, Error *error) {
     const Grouping *by = &question->grouping;
     if (by->key_count == 0)
         return error_set(error, -EDOM, "the parameter 'by' is missing");
-    ProfileOptions options = {by->keys, by->key_count, .without_stacks = true, .values_only = true};
+    ProfileOptions options = {by->keys, by->key_count, .without_stacks = true};
     CLEANUP(profile_clear) Profile profile = {0};
     int r = query_profile(&question->query, &options, &profile, error);
     if (r < 0)
@@ -251,12 +251,13 @@ static int plain_tree(const Question *question, CallTree *tree, json_t **summary
 
 static int diff_tree(const Question *question, CallTree *tree, json_t **summary, Error *error) {
     CLEANUP(diff_clear) Diff diff = {0};
-    int r = compare_functions(question, &diff, error);
+    int r = diff_query_stacks(&question->request, &question->query, &question->grouping,
+                              question->normalization, &diff, error);
     if (r < 0)
         return r;
     *summary = diff_summary(question, &diff);
-    return diff_query_tree(&diff, &question->query, &question->grouping, question->inverted, tree,
-                           error);
+    r = diff_add_to_tree(&diff, &question->grouping, question->inverted, tree);
+    return r < 0 ? error_out_of_memory(error) : 0;
 }
 
 static int answer_flame(const Question *question, Reply *reply, Error *error) {

@@ -1,7 +1,5 @@
 #include "cli/web/flame_json.h"
 
-#include <inttypes.h>
-
 #include "query/report/frame_kind.h"
 
 /* Bounds what a browser must parse. Lighter nodes are summed into one FRAME_NAME_PRUNED under each
@@ -36,10 +34,13 @@ typedef struct Placement {
 typedef struct Columns {
     ARRAY(Row) rows;
     Table frames;
+    ARRAY(uint32_t)
+    last_frames; /* by a name's id: the frame that it last had, which spares hashing */
 } Columns;
 
 static void columns_clear(Columns *columns) {
     array_clear(&columns->rows);
+    array_clear(&columns->last_frames);
     table_clear(&columns->frames);
 }
 
@@ -63,20 +64,25 @@ static int find_cut(const CallTree *tree, uint64_t *ret) {
     return 0;
 }
 
-static int add_row(Columns *columns, uint32_t parent_row, const CallNode *node, uint32_t *ret) {
+static int add_row(Columns *columns, uint32_t parent_row, const CallNode *node, uint32_t name_id,
+                   uint32_t *ret) {
     FrameKey key = {node->name, node->module,
                     node->is_group ? "group" : frame_kind_name(node->kind)};
-    ssize_t frame = table_intern(&columns->frames, &key);
+    uint32_t *last = &columns->last_frames.items[name_id];
+    bool is_same = columns->frames.count > 0 &&
+                   memcmp(table_key(&columns->frames, *last), &key, sizeof(key)) == 0;
+    ssize_t frame = is_same ? *last : table_intern(&columns->frames, &key);
     if (frame < 0 ||
         ARRAY_PUSH(&columns->rows, (Row){{parent_row, frame, node->self, node->base_self}}) < 0)
         return -ENOMEM;
+    *last = frame;
     *ret = columns->rows.count - 1;
     return 0;
 }
 
 static int prune(Columns *columns, Placement *parent, const CallNode *node) {
     static const CallNode pruned = {.name = FRAME_NAME_PRUNED, .kind = FRAME_MARKER};
-    if (!parent->pruned_row && add_row(columns, parent->row, &pruned, &parent->pruned_row) < 0)
+    if (!parent->pruned_row && add_row(columns, parent->row, &pruned, 0, &parent->pruned_row) < 0)
         return -ENOMEM;
     columns->rows.items[parent->pruned_row].cells[COLUMN_SELF] += node->total;
     columns->rows.items[parent->pruned_row].cells[COLUMN_BASE_SELF] += node->base_total;
@@ -87,11 +93,12 @@ static int fill_columns(Columns *columns, const CallTree *tree) {
     CLEANUP(freep) Placement *placements = calloc(tree->nodes.count + 1, sizeof(Placement));
     uint64_t cut = 0;
     int r = placements ? find_cut(tree, &cut) : -ENOMEM;
+    r = r ?: ARRAY_EXTEND(&columns->last_frames, tree->names.count + 1) ?: ARRAY_RESERVE(&columns->rows, MIN(tree->nodes.count, (size_t)MAX_KEPT_NODES));
     for (size_t i = 0; r >= 0 && i < tree->nodes.count; i++) {
         const CallNode *node = &tree->nodes.items[i];
         Placement *parent = &placements[node->parent];
         if (i == 0 || weight_of(node) > cut)
-            r = add_row(columns, parent->row, node, &placements[i].row);
+            r = add_row(columns, parent->row, node, call_tree_name_id(tree, i), &placements[i].row);
         else if (weight_of(node) > 0 && (node->parent == 0 || parent->row))
             r = prune(columns, parent, node);
     }
@@ -102,7 +109,9 @@ static void append_frames(Buffer *json, const Table *frames) {
     buffer_append_text(json, ",\"frames\":[");
     for (size_t i = 0; i < frames->count; i++) {
         const FrameKey *frame = table_key(frames, i);
-        buffer_printf(json, "%s{\"kind\":\"%s\",\"name\":", i ? "," : "", frame->kind);
+        buffer_append_text(json, i ? ",{\"kind\":" : "{\"kind\":");
+        json_append_text(json, frame->kind);
+        buffer_append_text(json, ",\"name\":");
         json_append_text(json, frame->name);
         if (frame->module) {
             buffer_append_text(json, ",\"module\":");
@@ -115,8 +124,11 @@ static void append_frames(Buffer *json, const Table *frames) {
 
 static void append_column(Buffer *json, const Columns *columns, Column column) {
     buffer_printf(json, ",\"%s\":[", column_names[column]);
-    for (size_t i = 0; i < columns->rows.count; i++)
-        buffer_printf(json, "%s%" PRIu64, i ? "," : "", columns->rows.items[i].cells[column]);
+    for (size_t i = 0; i < columns->rows.count; i++) {
+        if (i > 0)
+            buffer_u8(json, ',');
+        buffer_decimal(json, columns->rows.items[i].cells[column]);
+    }
     buffer_u8(json, ']');
 }
 

@@ -13,9 +13,14 @@ typedef enum NodeClass {
     CLASS_GROUP,
 } NodeClass;
 
-typedef struct ChildKey {
-    uint32_t parent, name, node_class;
-} ChildKey;
+/* In the tree's shape, a node's "frame" is its name's id and its class. */
+#define CLASS_BITS 2
+
+/* A profile's frame, as the tree knows it. */
+typedef struct OwnFrame {
+    uint32_t name_id;
+    const char *module;
+} OwnFrame;
 
 /* Where a profile's node went, for the group that came by last. */
 typedef struct Placement {
@@ -29,21 +34,22 @@ typedef struct Builder {
     const Profile *profile;
     const CallTreeOptions *options;
     Placement *placements;
-    uint32_t *name_ids; /* of the profile's frames */
-    uint32_t *cut_to;   /* of the profile's nodes: itself, or an ancestor; NULL if none is cut */
+    OwnFrame *frames;
+    uint32_t *group_nodes; /* by the profile's group; 0 until it is needed */
     ARRAY(uint32_t) path;
 } Builder;
 
 void call_tree_clear(CallTree *tree) {
     array_clear(&tree->nodes);
     table_clear(&tree->names);
-    table_clear(&tree->children);
+    table_clear(&tree->modules);
+    tree_builder_clear(&tree->shape);
 }
 
 static void builder_clear(Builder *builder) {
     free(builder->placements);
-    free(builder->name_ids);
-    free(builder->cut_to);
+    free(builder->frames);
+    free(builder->group_nodes);
     array_clear(&builder->path);
 }
 
@@ -51,14 +57,23 @@ static int builder_prepare(Builder *builder) {
     const Profile *profile = builder->profile;
     Placement *placements = builder->placements =
         calloc(profile->nodes.count + 1, sizeof(Placement));
-    builder->name_ids = calloc(profile->frames.count + 1, sizeof(uint32_t));
-    if (!placements || !builder->name_ids)
+    builder->frames = calloc(profile->frames.count + 1, sizeof(OwnFrame));
+    builder->group_nodes = calloc(profile->groups.count + 1, sizeof(uint32_t));
+    CallTree *tree = builder->tree;
+    /* Growing would copy them all. This leaves room for groups, or for a base. */
+    size_t room =
+        builder->options->inverted || builder->options->is_base ? 0 : profile->nodes.count * 3 / 2;
+    if (!placements || !builder->frames || !builder->group_nodes ||
+        ARRAY_RESERVE(&tree->nodes, room) < 0)
         return -ENOMEM;
     for (size_t i = 1; i < profile->frames.count; i++) {
-        ssize_t id = table_intern(&builder->tree->names, profile->frames.items[i].name);
-        if (id < 0)
+        const Frame *frame = &profile->frames.items[i];
+        ssize_t name = table_intern(&tree->names, frame->name);
+        ssize_t module = frame->module ? table_intern(&tree->modules, frame->module) : 0;
+        if (name < 0 || module < 0)
             return -ENOMEM;
-        builder->name_ids[i] = id;
+        builder->frames[i] =
+            (OwnFrame){name, frame->module ? table_key(&tree->modules, module) : NULL};
     }
     ARRAY_FOREACH(entry, &profile->entries)
         placements[entry->node].weight += entry->amount.value;
@@ -71,10 +86,8 @@ static int builder_prepare(Builder *builder) {
 static ssize_t ensure_child(CallTree *tree, uint32_t parent, ssize_t name_id, NodeClass class) {
     if (name_id < 0 || ARRAY_RESERVE(&tree->nodes, 1) < 0)
         return -ENOMEM;
-    ssize_t index = table_intern(&tree->children, &(ChildKey){parent, name_id, class});
-    if (index < 0)
-        return index;
-    if ((size_t)++index == tree->nodes.count)
+    ssize_t index = tree_builder_add(&tree->shape, (Node){parent, name_id << CLASS_BITS | class});
+    if (index == (ssize_t)tree->nodes.count)
         tree->nodes.items[tree->nodes.count++] = (CallNode){
             .name = table_key(&tree->names, name_id),
             .kind = FRAME_MARKER,
@@ -89,28 +102,30 @@ static ssize_t ensure_frame(Builder *builder, uint32_t parent, uint32_t profile_
     uint32_t frame_id = profile->nodes.items[profile_node].frame;
     const Frame *frame = &profile->frames.items[frame_id];
     CallTree *tree = builder->tree;
-    ssize_t index = ensure_child(tree, parent, builder->name_ids[frame_id],
+    ssize_t index = ensure_child(tree, parent, builder->frames[frame_id].name_id,
                                  frame->kind == FRAME_KERNEL ? CLASS_KERNEL : CLASS_USER);
-    uint64_t weight = builder->options->is_base ? 1 : builder->placements[profile_node].weight + 1;
+    unsigned weight =
+        1 +
+        (builder->options->is_base ? 0 : weight_grade(builder->placements[profile_node].weight));
     if (index < 0 || weight <= tree->nodes.items[index].kind_weight)
         return index;
-    ssize_t module = frame->module ? table_intern(&tree->names, frame->module) : 0;
-    if (module < 0)
-        return module;
     CallNode *node = &tree->nodes.items[index];
-    node->module = frame->module ? table_key(&tree->names, module) : NULL;
+    node->module = builder->frames[frame_id].module;
     node->kind = frame->kind;
     node->kind_weight = weight;
     return index;
 }
 
 static ssize_t ensure_group(Builder *builder, uint32_t group) {
-    ssize_t node = 0;
+    ssize_t node = builder->group_nodes[group];
+    if (node != 0)
+        return node;
     for (size_t i = 0; node >= 0 && i < builder->options->key_count; i++) {
         const char *value = builder->profile->groups.items[group].values[i];
         ssize_t name_id = table_intern(&builder->tree->names, *value ? value : GROUP_NAME_NONE);
         node = ensure_child(builder->tree, node, name_id, CLASS_GROUP);
     }
+    builder->group_nodes[group] = MAX(node, 0);
     return node;
 }
 
@@ -143,61 +158,11 @@ static uint64_t *self_of(const Builder *builder, size_t index) {
     return builder->options->is_base ? &node->base_self : &node->self;
 }
 
-/* The profile's nodes but the root, those of each depth together, shallow first. */
-static uint32_t *order_by_depth(const Tree *nodes, uint32_t *depths) {
-    uint32_t starts[STORE_MAX_DEPTH + 3] = {0};
-    for (size_t i = 1; i < nodes->count; i++) {
-        depths[i] = MIN(depths[nodes->items[i].parent] + 1, STORE_MAX_DEPTH + 1U);
-        starts[depths[i] + 1]++;
-    }
-    for (size_t depth = 1; depth < ELEMENTSOF(starts); depth++)
-        starts[depth] += starts[depth - 1];
-    uint32_t *order = calloc(nodes->count, sizeof(*order));
-    for (size_t i = 1; order && i < nodes->count; i++)
-        order[starts[depths[i]]++] = i;
-    return order;
-}
-
-/* Most nodes are too light to show, and placing them is most of the work. Frames of one name merge,
- * so a node's weight is known only once its whole level is summed by name. Each node below a light
- * one is cut to that. */
-static int cut_light_subtrees(Builder *builder, uint64_t least) {
-    const Tree *nodes = &builder->profile->nodes;
-    CLEANUP(freep)
-    uint32_t *merged = calloc(nodes->count, sizeof(*merged)); /* index in `weights` + 1 */
-    CLEANUP(freep) uint32_t *order = merged ? order_by_depth(nodes, merged) : NULL;
-    uint32_t *cut_to = builder->cut_to = calloc(nodes->count, sizeof(*cut_to));
-    if (!order || !cut_to)
-        return -ENOMEM;
-
-    CLEANUP(table_clear) Table weights = TABLE_OF(Node, uint64_t);
-    for (size_t i = 0; i + 1 < nodes->count; i++) {
-        uint32_t id = order[i], parent = nodes->items[id].parent;
-        if (parent != 0 && (cut_to[parent] != parent ||
-                            *(uint64_t *)table_value(&weights, merged[parent] - 1) < least)) {
-            cut_to[id] = cut_to[parent];
-            continue;
-        }
-        ssize_t index = table_intern(
-            &weights, &(Node){merged[parent], builder->name_ids[nodes->items[id].frame]});
-        if (index < 0)
-            return -ENOMEM;
-        *(uint64_t *)table_value(&weights, index) += builder->placements[id].weight;
-        merged[id] = index + 1;
-        cut_to[id] = id;
-    }
-    return 0;
-}
-
 static int add_top_down(Builder *builder) {
-    double least = builder->options->min_share * (double)builder->profile->coverage.value;
-    if (least >= 1 && cut_light_subtrees(builder, (uint64_t)least) < 0)
-        return -ENOMEM;
     ARRAY_FOREACH(entry, &builder->profile->entries) {
         ssize_t node = ensure_group(builder, entry->group);
         if (node >= 0)
-            node = ensure_stack(builder, node,
-                                builder->cut_to ? builder->cut_to[entry->node] : entry->node);
+            node = ensure_stack(builder, node, entry->node);
         if (node < 0)
             return (int)node;
         *self_of(builder, node) += scaled(builder, entry->amount.value);
@@ -259,10 +224,9 @@ static void sum_totals(CallTree *tree) {
 
 int call_tree_add(CallTree *tree, const Profile *profile, const CallTreeOptions *options) {
     if (tree->nodes.count == 0) {
-        tree->names = STRING_TABLE();
-        tree->children = TABLE_OF_KEYS(ChildKey);
+        tree->names = tree->modules = STRING_TABLE();
         CallNode root = {.name = "all", .kind = FRAME_MARKER, .is_group = true};
-        if (ARRAY_PUSH(&tree->nodes, root) < 0)
+        if (ARRAY_PUSH(&tree->nodes, root) < 0 || tree_builder_init(&tree->shape) < 0)
             return -ENOMEM;
     }
     CLEANUP(builder_clear) Builder builder = {tree, profile, options};
@@ -275,28 +239,39 @@ int call_tree_add(CallTree *tree, const Profile *profile, const CallTreeOptions 
 
 static int compare_names(const void *a, const void *b) {
     const CallNode *x = *(CallNode *const *)a, *y = *(CallNode *const *)b;
-    return COMPARE(x->parent, y->parent) ?: strcmp(x->name, y->name) ?: COMPARE(x->kind, y->kind);
+    return strcmp(x->name, y->name) ?: COMPARE(x->kind, y->kind);
 }
 
 static int compare_totals(const void *a, const void *b) {
     const CallNode *x = *(CallNode *const *)a, *y = *(CallNode *const *)b;
-    return COMPARE(x->parent, y->parent) ?: COMPARE(y->total, x->total) ?: compare_names(a, b);
+    return COMPARE(y->total, x->total) ?: compare_names(a, b);
+}
+
+static void link_first(CallNode *nodes, CallNode *node) {
+    node->next_sibling = nodes[node->parent].first_child;
+    nodes[node->parent].first_child = node - nodes;
 }
 
 int call_tree_link(CallTree *tree, CallOrder order) {
-    CLEANUP(array_clear) ARRAY(CallNode *) sorted = {0};
-    ARRAY_FOREACH(node, &tree->nodes) {
-        node->first_child = 0;
-        if (node != tree->nodes.items && ARRAY_PUSH(&sorted, node) < 0)
-            return -ENOMEM;
-    }
-    ARRAY_SORT(&sorted, order == CALL_ORDER_NAME ? compare_names : compare_totals);
-    for (size_t i = sorted.count; i-- > 0;) {
-        CallNode *node = sorted.items[i], *parent = &tree->nodes.items[node->parent];
-        node->next_sibling = parent->first_child;
-        parent->first_child = node - tree->nodes.items;
+    CLEANUP(array_clear) ARRAY(CallNode *) siblings = {0};
+    CallNode *nodes = tree->nodes.items;
+    /* Backwards, so that a node has all its children when its turn comes. */
+    for (size_t i = tree->nodes.count; i-- > 0;) {
+        if (i > 0)
+            link_first(nodes, &nodes[i]);
+        siblings.count = 0;
+        for (uint32_t child = nodes[i].first_child; child != 0; child = nodes[child].next_sibling)
+            if (ARRAY_PUSH(&siblings, &nodes[child]) < 0)
+                return -ENOMEM;
+        ARRAY_SORT(&siblings, order == CALL_ORDER_NAME ? compare_names : compare_totals);
+        for (nodes[i].first_child = 0; siblings.count > 0;)
+            link_first(nodes, siblings.items[--siblings.count]);
     }
     return 0;
+}
+
+uint32_t call_tree_name_id(const CallTree *tree, uint32_t index) {
+    return tree->shape.tree.items[index].frame >> CLASS_BITS;
 }
 
 uint32_t call_tree_next(const CallTree *tree, uint32_t index, bool skip_children, size_t *depth) {

@@ -3,24 +3,26 @@
 #pragma once
 
 #include "query/profile.h"
+#include "query/tree_builder.h"
 
 /* Links are indexes. Node 0 is the root, so as a child or a sibling 0 means none. A parent's index
  * is below its children's. */
 typedef struct CallNode {
     const char *name;
-    const char *module; /* or NULL */
-    FrameKind kind;     /* of the frames that it merges, the heaviest one's */
-    bool is_group;      /* the root, an app or another key's value: no frame */
+    const char *module;   /* or NULL */
+    FrameKind kind : 8;   /* of the frames that it merges, the heaviest one's */
+    bool is_group;        /* the root, an app or another key's value: no frame */
+    uint16_t kind_weight; /* of that frame, roughly */
     uint32_t parent, first_child, next_sibling;
     uint64_t self, total;
     uint64_t base_self, base_total;
-    uint64_t kind_weight;
 } CallNode;
 
 /* A zeroed one is empty. It owns its strings. */
 typedef struct CallTree {
     ARRAY(CallNode) nodes;
-    Table names, children;
+    Table names, modules;
+    TreeBuilder shape; /* finds a child by its name */
 } CallTree;
 
 typedef struct CallTreeOptions {
@@ -30,8 +32,8 @@ typedef struct CallTreeOptions {
     bool inverted;
     bool is_base;
     double scale; /* for the values; 0 means 1 */
-    /* Nodes under this share of the whole need not be expanded: what is below counts as their
-     * `self`. 0 means none, or 1/65536 if inverted. */
+    /* If inverted, nodes under this share of the whole are not expanded: what is below counts as
+     * their `self`. 0 means 1/65536. */
     double min_share;
 } CallTreeOptions;
 
@@ -42,8 +44,11 @@ typedef enum CallOrder {
 
 void call_tree_clear(CallTree *tree);
 int call_tree_add(CallTree *tree, const Profile *profile, const CallTreeOptions *options);
-/* Sets `first_child` and `next_sibling`. Call it after the last call_tree_add(). */
+/* Sets `first_child` and `next_sibling`. Call it once, after the last call_tree_add(). */
 int call_tree_link(CallTree *tree, CallOrder order);
+
+/* The index of a node's name in `names`. The root has none, and gives 0. */
+uint32_t call_tree_name_id(const CallTree *tree, uint32_t index);
 
 /* The node after `index` in depth-first order, or 0 at the end. Keeps *depth up to date. */
 uint32_t call_tree_next(const CallTree *tree, uint32_t index, bool skip_children, size_t *depth);

@@ -46,11 +46,13 @@ static void keep_selectors_of(Selection *selection, const char *counter) {
         selection_reset(selection, of_cgroups[i]);
 }
 
-static Query query_without_names(const Query *query, const Selection *selection) {
+static Query query_beside(const Query *query, const Coverage *coverage,
+                          const Selection *selection) {
     return (Query){query->stores,
                    query->store_count,
                    selection,
-                   {query->hooks.progress, query->hooks.progress_context}};
+                   {query->hooks.progress, query->hooks.progress_context},
+                   coverage->files};
 }
 
 static int read_counter(const Query *query, const Coverage *coverage, const char *counter,
@@ -61,7 +63,7 @@ static int read_counter(const Query *query, const Coverage *coverage, const char
     keep_selectors_of(&selection, counter);
     selection.since = coverage->since;
     selection.until = coverage->until;
-    Query counters = query_without_names(query, &selection);
+    Query counters = query_beside(query, coverage, &selection);
     return selection_add(&selection, "event", counter, error)
                ?: query_timeline(&counters, options, ret, error);
 }
@@ -89,7 +91,7 @@ static bool holds_any(const Series *cgroup, const Profile *places) {
 static int keep_cgroups_of_samples(const Query *query, Timeline *timeline, Error *error) {
     if (!selects_owners(query->selection) || timeline->series.count == 0)
         return 0;
-    Query samples = query_without_names(query, query->selection);
+    Query samples = query_beside(query, &timeline->coverage, query->selection);
     CLEANUP(profile_clear) Profile places = {0};
     int r = query_profile(&samples, &(ProfileOptions){&keys[BY_HOST], 2, .without_stacks = true},
                           &places, error);

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "query/report/summary.h"
+#include "store/task.h"
 
 #define SIDE_BASE 1U
 #define SIDE_PRESENT 2U
@@ -33,82 +34,147 @@ void diff_clear(Diff *diff) {
     table_clear(&diff->folded_modules);
 }
 
-/* Stands between a query and its own hook for late names. */
-typedef struct Folder {
-    const Table *modules;
-    QueryHooks inner;
-    char name[FRAME_NAME_MAX];
-} Folder;
+typedef struct Comparison Comparison;
+
+typedef struct Side {
+    Comparison *comparison;
+    Query query;
+    Ranking *ranking;
+    char folded_name[FRAME_NAME_MAX];
+    Error error;
+} Side;
+
+typedef enum Progress {
+    PRESENT_RUNNING,
+    PRESENT_DONE,
+    PRESENT_FAILED,
+} Progress;
+
+struct Comparison {
+    Diff *diff;
+    const Request *request;
+    const Query *query;
+    const Grouping *grouping;
+    bool with_stacks; /* the sides get profiles in place of rows */
+    _Atomic Progress progress;
+};
 
 static const char *fold_frame(void *context, const Frame *frame) {
-    Folder *folder = context;
-    const char *name = folder->inner.name_frame
-                           ? folder->inner.name_frame(folder->inner.name_context, frame)
-                           : NULL;
-    if (name || !frame->module || table_find(folder->modules, frame->module) < 0)
+    Side *side = context;
+    const QueryHooks *hooks = &side->comparison->query->hooks;
+    const char *name = hooks->name_frame ? hooks->name_frame(hooks->name_context, frame) : NULL;
+    if (name || !frame->module ||
+        table_find(&side->comparison->diff->folded_modules, frame->module) < 0)
         return name;
-    (void)snprintf(folder->name, sizeof(folder->name), "[%s]", frame->module);
-    return folder->name;
+    (void)snprintf(side->folded_name, sizeof(side->folded_name), "[%s]", frame->module);
+    return side->folded_name;
 }
 
-static Query side_query(const Diff *diff, const Query *query, unsigned side, Folder *folder) {
-    Query result = *query;
-    if (side == SIDE_BASE) {
-        result.selection = &diff->base_request.selection;
-        if (diff->base_request.stores.count > 0) {
-            result.stores = diff->base_request.stores.items;
-            result.store_count = diff->base_request.stores.count;
-        }
-    }
-    if (diff->folded_modules.count > 0) {
-        *folder = (Folder){.modules = &diff->folded_modules, .inner = query->hooks};
-        result.hooks.name_frame = fold_frame;
-        result.hooks.name_context = folder;
-    }
-    return result;
+/* The caller's hook hears of the base only once the present is done, so never from two threads. */
+static int report_base_progress(void *context, uint64_t done, uint64_t total) {
+    Comparison *comparison = context;
+    const QueryHooks *hooks = &comparison->query->hooks;
+    Progress progress = atomic_load(&comparison->progress);
+    if (progress == PRESENT_DONE && hooks->progress)
+        return hooks->progress(hooks->progress_context, done, total);
+    return progress == PRESENT_FAILED ? -ECANCELED : 0;
 }
 
-static int rank_side(Diff *diff, const Query *query, unsigned side, const Grouping *grouping,
-                     Error *error) {
-    Folder folder;
-    Query own = side_query(diff, query, side, &folder);
-    Ranking *ranking = side == SIDE_BASE ? &diff->base : &diff->present;
-    ranking_clear(ranking);
-    return ranking_query(&own, grouping, ranking, error);
+static int query_side(void *argument) {
+    Side *side = argument;
+    const Grouping *grouping = side->comparison->grouping;
+    if (side->comparison->diff->folded_modules.count > 0) {
+        side->query.hooks.name_frame = fold_frame;
+        side->query.hooks.name_context = side;
+    }
+    ranking_clear(side->ranking);
+    if (!side->comparison->with_stacks)
+        return ranking_query(&side->query, grouping, side->ranking, &side->error);
+    return query_profile(&side->query, &(ProfileOptions){grouping->keys, grouping->key_count},
+                         &side->ranking->profile, &side->error);
 }
 
-/* Marks, for each build and each module, the sides that have it. */
-static int mark_builds(const Ranking *ranking, unsigned side, Table *builds, Table *modules) {
-    ARRAY_FOREACH(row, &ranking->rows) {
-        if (!row->code.module || !row->code.build_id)
-            continue;
-        unsigned *build = table_ensure(builds, row->code.build_id);
-        unsigned *module = table_ensure(modules, row->code.module);
-        if (!build || !module)
-            return -ENOMEM;
-        *build |= side;
-        *module |= side;
+/* Queries both at once, with the base that belongs to `window`. */
+static int query_sides(Comparison *comparison, Span window, Error *error) {
+    Diff *diff = comparison->diff;
+    Request *request = &diff->base_request;
+    request_clear(request);
+    int r = request_resolve_base(comparison->request, window, request, error);
+    if (r < 0)
+        return r == -EINVAL ? -EDOM : r;
+
+    Side present = {comparison, *comparison->query, &diff->present};
+    Side base = {comparison, *comparison->query, &diff->base};
+    base.query.selection = &request->selection;
+    base.query.hooks.progress = report_base_progress;
+    base.query.hooks.progress_context = comparison;
+    if (request->stores.count > 0) {
+        base.query.stores = request->stores.items;
+        base.query.store_count = request->stores.count;
     }
+    Task task = {0};
+    atomic_store(&comparison->progress, PRESENT_RUNNING);
+    task_start(&task, query_side, &base);
+    r = query_side(&present);
+    atomic_store(&comparison->progress, r < 0 ? PRESENT_FAILED : PRESENT_DONE);
+    int of_base = task_wait(&task);
+    if (error && (r < 0 || of_base < 0))
+        *error = r < 0 ? present.error : base.error;
+    return r ?: of_base;
+}
+
+typedef struct Build {
+    const char *id, *module;
+} Build;
+
+/* Which sides have each build and each module. */
+typedef struct Builds {
+    Table builds, modules;
+    Table nameless; /* each Build that has frames without names */
+} Builds;
+
+static void builds_clear(Builds *builds) {
+    table_clear(&builds->builds);
+    table_clear(&builds->modules);
+    table_clear(&builds->nameless);
+}
+
+static int mark_build(Builds *builds, const Frame *frame, unsigned side) {
+    if (!frame->module || !frame->build_id)
+        return 0;
+    unsigned *build = table_ensure(&builds->builds, frame->build_id);
+    unsigned *module = table_ensure(&builds->modules, frame->module);
+    if (!build || !module ||
+        (frame->address &&
+         table_intern(&builds->nameless, &(Build){frame->build_id, frame->module}) < 0))
+        return -ENOMEM;
+    *build |= side;
+    *module |= side;
     return 0;
+}
+
+static int mark_builds(Builds *builds, const Ranking *ranking, unsigned side) {
+    int r = 0;
+    ARRAY_FOREACH(row, &ranking->rows)
+        r = r ?: mark_build(builds, &row->code, side);
+    for (size_t i = 0; ranking->rows.count == 0 && i < ranking->profile.frames.count; i++)
+        r = r ?: mark_build(builds, &ranking->profile.frames.items[i], side);
+    return r;
 }
 
 static int find_rebuilt_modules(Diff *diff) {
-    CLEANUP(table_clear) Table builds = STRING_TABLE_OF(unsigned);
-    CLEANUP(table_clear) Table modules = STRING_TABLE_OF(unsigned);
-    if (mark_builds(&diff->base, SIDE_BASE, &builds, &modules) < 0 ||
-        mark_builds(&diff->present, SIDE_PRESENT, &builds, &modules) < 0)
-        return -ENOMEM;
-    const Ranking *sides[] = {&diff->base, &diff->present};
-    for (size_t i = 0; i < ELEMENTSOF(sides); i++)
-        ARRAY_FOREACH(row, &sides[i]->rows) {
-            const Frame *code = &row->code;
-            if (code->address && code->module && code->build_id &&
-                *(unsigned *)table_get(&modules, code->module) == SIDE_BOTH &&
-                *(unsigned *)table_get(&builds, code->build_id) != SIDE_BOTH &&
-                table_intern(&diff->folded_modules, code->module) < 0)
-                return -ENOMEM;
-        }
-    return 0;
+    CLEANUP(builds_clear)
+    Builds builds = {STRING_TABLE_OF(unsigned), STRING_TABLE_OF(unsigned), TABLE_OF_KEYS(Build)};
+    int r = mark_builds(&builds, &diff->base, SIDE_BASE)
+                ?: mark_builds(&builds, &diff->present, SIDE_PRESENT);
+    for (size_t i = 0; r == 0 && i < builds.nameless.count; i++) {
+        const Build *build = table_key(&builds.nameless, i);
+        if (*(unsigned *)table_get(&builds.modules, build->module) == SIDE_BOTH &&
+            *(unsigned *)table_get(&builds.builds, build->id) != SIDE_BOTH &&
+            table_intern(&diff->folded_modules, build->module) < 0)
+            r = -ENOMEM;
+    }
+    return r;
 }
 
 static void choose_scale(Diff *diff) {
@@ -128,13 +194,14 @@ static uint64_t scaled(const Diff *diff, uint64_t value) {
     return diff->scale == 1 ? value : (uint64_t)fmin(round((double)value * diff->scale), 0x1p63);
 }
 
-static DiffRow *ensure_row(Diff *diff, Table *index, const RankingRow *subject) {
-    CLEANUP(buffer_clear) Buffer key = {0};
+/* `key` is scratch. */
+static DiffRow *ensure_row(Diff *diff, Table *index, Buffer *key, const RankingRow *subject) {
+    key->bytes.count = 0;
     for (size_t i = 0; i < KEYS_MAX && subject->values[i]; i++)
-        json_append_text(&key, subject->values[i]);
-    buffer_u8(&key, subject->code.kind == FRAME_KERNEL ? 'k' : 'u');
-    buffer_append_text(&key, subject->code.name ?: "");
-    ssize_t position = buffer_text(&key) ? table_intern(index, buffer_text(&key)) : -ENOMEM;
+        json_append_text(key, subject->values[i]);
+    buffer_u8(key, subject->code.kind == FRAME_KERNEL ? 'k' : 'u');
+    buffer_append_text(key, subject->code.name ?: "");
+    ssize_t position = buffer_text(key) ? table_intern(index, buffer_text(key)) : -ENOMEM;
     if (position < 0 || ((size_t)position == diff->rows.count &&
                          ARRAY_PUSH(&diff->rows, (DiffRow){.subject = subject}) < 0))
         return NULL;
@@ -155,8 +222,9 @@ static int compare_changes(const void *a, const void *b) {
 
 static int join_sides(Diff *diff) {
     CLEANUP(table_clear) Table index = STRING_TABLE();
+    CLEANUP(buffer_clear) Buffer key = {0};
     ARRAY_FOREACH(subject, &diff->present.rows) {
-        DiffRow *row = ensure_row(diff, &index, subject);
+        DiffRow *row = ensure_row(diff, &index, &key, subject);
         if (!row)
             return -ENOMEM;
         row->self += subject->self.value;
@@ -164,7 +232,7 @@ static int join_sides(Diff *diff) {
         row->count += subject->self.count;
     }
     ARRAY_FOREACH(subject, &diff->base.rows) {
-        DiffRow *row = ensure_row(diff, &index, subject);
+        DiffRow *row = ensure_row(diff, &index, &key, subject);
         if (!row)
             return -ENOMEM;
         row->base_self += scaled(diff, subject->self.value);
@@ -183,60 +251,57 @@ static int check_units(const Diff *diff, Error *error) {
                      present->event.name, present->event.unit, base->event.name, base->event.unit);
 }
 
-static int compare_sides(Diff *diff, const Request *request, const Query *query,
-                         const Grouping *grouping, Error *error) {
-    int r = rank_side(diff, query, SIDE_PRESENT, grouping, error);
-    if (r < 0)
-        return r;
+static int find_window(const Query *query, Span *ret, Error *error) {
+    *ret = (Span){query->selection->since, query->selection->until};
+    if (ret->since >= 0 && ret->until <= STORE_MAX_TIME)
+        return 0;
+    CLEANUP(coverage_clear) Coverage coverage = {0};
+    int r = query_coverage(query, &coverage, error);
+    *ret = (Span){coverage.since, coverage.until};
+    return r;
+}
+
+static int compare_sides(Comparison *comparison, Normalization normalization, Error *error) {
+    Diff *diff = comparison->diff;
+    *diff = (Diff){.normalization = normalization, .folded_modules = STRING_TABLE()};
+    Span expected;
+    int r = find_window(comparison->query, &expected, error)
+                ?: query_sides(comparison, expected, error);
+    /* Thinned data widens the window, and so does a flush that came in between. */
     const Coverage *coverage = &diff->present.profile.coverage;
-    Span window = {MAX(coverage->since, 0), MAX(coverage->until, 0)};
-    if ((r = request_resolve_base(request, window, &diff->base_request, error)) < 0)
-        return r == -EINVAL ? -EDOM : r;
-    if ((r = rank_side(diff, query, SIDE_BASE, grouping, error)) < 0 ||
-        (r = check_units(diff, error)) < 0)
+    Span window = {coverage->since, coverage->until};
+    if (r == 0 && (window.since != expected.since || window.until != expected.until))
+        r = query_sides(comparison, window, error);
+    if (r < 0 || (r = check_units(diff, error)) < 0)
         return r;
 
     if (find_rebuilt_modules(diff) < 0)
         return error_out_of_memory(error);
-    if (diff->folded_modules.count > 0 &&
-        ((r = rank_side(diff, query, SIDE_PRESENT, grouping, error)) < 0 ||
-         (r = rank_side(diff, query, SIDE_BASE, grouping, error)) < 0))
+    if (diff->folded_modules.count > 0 && (r = query_sides(comparison, window, error)) < 0)
         return r;
     choose_scale(diff);
-    return join_sides(diff) < 0 ? error_out_of_memory(error) : 0;
+    return 0;
 }
 
 int diff_query(const Request *request, const Query *query, const Grouping *grouping,
                Normalization normalization, Diff *ret, Error *error) {
-    Diff diff = {.normalization = normalization, .folded_modules = STRING_TABLE()};
-    int r = compare_sides(&diff, request, query, grouping, error);
-    if (r < 0)
-        diff_clear(&diff);
-    else
-        *ret = diff;
-    return r;
+    int r = compare_sides(&(Comparison){ret, request, query, grouping}, normalization, error);
+    return r == 0 && join_sides(ret) < 0 ? error_out_of_memory(error) : r;
 }
 
-static int profile_side(const Diff *diff, const Query *query, unsigned side,
-                        const Grouping *grouping, Profile *ret, Error *error) {
-    Folder folder;
-    Query own = side_query(diff, query, side, &folder);
-    ProfileOptions options = {.keys = grouping->keys, .key_count = grouping->key_count};
-    return query_profile(&own, &options, ret, error);
+int diff_query_stacks(const Request *request, const Query *query, const Grouping *grouping,
+                      Normalization normalization, Diff *ret, Error *error) {
+    return compare_sides(&(Comparison){ret, request, query, grouping, .with_stacks = true},
+                         normalization, error);
 }
 
-int diff_query_tree(const Diff *diff, const Query *query, const Grouping *grouping, bool inverted,
-                    CallTree *tree, Error *error) {
-    CLEANUP(profile_clear) Profile present = {0};
-    CLEANUP(profile_clear) Profile base = {0};
-    int r = profile_side(diff, query, SIDE_PRESENT, grouping, &present, error);
-    if (r < 0 || (r = profile_side(diff, query, SIDE_BASE, grouping, &base, error)) < 0)
-        return r;
-    size_t key_count = present.groups.count > 1 || base.groups.count > 1 ? grouping->key_count : 0;
-    if (call_tree_add(tree, &present, &(CallTreeOptions){key_count, inverted}) < 0 ||
-        call_tree_add(tree, &base, &(CallTreeOptions){key_count, inverted, true, diff->scale}) < 0)
-        return error_out_of_memory(error);
-    return 0;
+int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, CallTree *tree) {
+    const Profile *present = &diff->present.profile, *base = &diff->base.profile;
+    size_t key_count =
+        present->groups.count > 1 || base->groups.count > 1 ? grouping->key_count : 0;
+    return call_tree_add(tree, present, &(CallTreeOptions){key_count, inverted})
+               ?: call_tree_add(tree, base,
+                                &(CallTreeOptions){key_count, inverted, true, diff->scale});
 }
 
 json_t *diff_summary_json(const Diff *diff) {

@@ -36,15 +36,18 @@ typedef struct Diff {
 } Diff;
 
 /* `query` is the resolved request's, with any hooks. The base reads its stores unless the request
- * names others. Fails with -EDOM where the request's base is wrong. */
+ * names others. Fails with -EDOM where the request's base is wrong. The sides are read at
+ * once, so `name_frame` is called from two threads. Clear `ret` also on failure. */
 int diff_query(const Request *request, const Query *query, const Grouping *grouping,
                Normalization normalization, Diff *ret, Error *error);
 void diff_clear(Diff *diff);
 
-/* Adds the stacks of both sides to an empty tree, below the grouping's keys. Where each side has
- * one group, such as an old and a new app, those levels are left out so that the sides line up. */
-int diff_query_tree(const Diff *diff, const Query *query, const Grouping *grouping, bool inverted,
-                    CallTree *tree, Error *error);
+/* The same, with each side's stacks in its `profile` and no rows. */
+int diff_query_stacks(const Request *request, const Query *query, const Grouping *grouping,
+                      Normalization normalization, Diff *ret, Error *error);
+/* Adds those stacks to an empty tree, below the grouping's keys. Where each side has one group,
+ * such as an old and a new app, those levels are left out so that the sides line up. */
+int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, CallTree *tree);
 
 /* The present side's summary_json(), with the base's as `base`, and `normalize` and `scale`. */
 json_t *diff_summary_json(const Diff *diff);

@@ -28,63 +28,80 @@ int export_format_parse(const char *text, ExportFormat *ret, Error *error) {
     return error_set(error, -EINVAL, "expected folded, jsonl, pprof or speedscope");
 }
 
-typedef ARRAY(const CallNode *) Path;
+/* The text of the stack that a depth-first walk is at. A node shares its parent's. */
+typedef struct StackText {
+    Buffer text;
+    ARRAY(size_t) ends; /* by depth, from 1 */
+} StackText;
 
-/* The nodes from `node` up to, and without, the root. */
-static int trace_path(const CallTree *tree, const CallNode *node, Path *path) {
-    for (path->count = 0; node != tree->nodes.items; node = &tree->nodes.items[node->parent])
-        if (ARRAY_PUSH(path, node) < 0)
-            return -ENOMEM;
-    return 0;
+static void stack_text_clear(StackText *stack) {
+    buffer_clear(&stack->text);
+    array_clear(&stack->ends);
 }
 
-static void append_folded_name(Buffer *line, const CallNode *node) {
+typedef void (*NodeWriter)(Buffer *text, const CallTree *tree, uint32_t index);
+
+static int stack_text_enter(StackText *stack, const CallTree *tree, uint32_t index, size_t depth,
+                            char separator, NodeWriter write_node) {
+    stack->ends.count = depth - 1;
+    stack->text.bytes.count = depth > 1 ? stack->ends.items[depth - 2] : 0;
+    if (depth > 1)
+        buffer_u8(&stack->text, separator);
+    write_node(&stack->text, tree, index);
+    return ARRAY_PUSH(&stack->ends, stack->text.bytes.count);
+}
+
+static void append_folded_name(Buffer *line, const CallTree *tree, uint32_t index) {
+    const CallNode *node = &tree->nodes.items[index];
     size_t start = line->bytes.count;
     text_append_printable(line, node->name);
-    for (size_t i = start; i < line->bytes.count; i++)
-        if (line->bytes.items[i] == ';')
-            line->bytes.items[i] = ':';
+    if (strchr(node->name, ';'))
+        for (size_t i = start; i < line->bytes.count; i++)
+            if (line->bytes.items[i] == ';')
+                line->bytes.items[i] = ':';
     if (node->kind == FRAME_KERNEL)
         buffer_append_text(line, "_[k]");
 }
 
 static int write_folded(const CallTree *tree, const EventType *event, FILE *file) {
     uint64_t divisor = streq(event->name, "cpu") && event->period > 0 ? event->period : 1;
-    CLEANUP(buffer_clear) Buffer line = {0};
-    CLEANUP(array_clear) Path path = {0};
+    CLEANUP(stack_text_clear) StackText stack = {0};
     size_t depth = 0;
     for (uint32_t i = 0; (i = call_tree_next(tree, i, false, &depth)) != 0 && !ferror(file);) {
-        const CallNode *node = &tree->nodes.items[i];
-        if (node->self == 0)
-            continue;
-        if (trace_path(tree, node, &path) < 0)
+        uint64_t self = tree->nodes.items[i].self;
+        if (stack_text_enter(&stack, tree, i, depth, ';', append_folded_name) < 0)
             return -ENOMEM;
-        while (path.count > 0) {
-            append_folded_name(&line, path.items[--path.count]);
-            buffer_u8(&line, path.count > 0 ? ';' : ' ');
-        }
-        buffer_printf(&line, "%" PRIu64 "\n", MAX((node->self + divisor / 2) / divisor, 1));
-        if (buffer_write(&line, file) < 0)
+        if (self == 0)
+            continue;
+        buffer_u8(&stack.text, ' ');
+        buffer_decimal(&stack.text, MAX((self + divisor / 2) / divisor, 1));
+        buffer_u8(&stack.text, '\n');
+        if (buffer_write(&stack.text, file) < 0)
             return -ENOMEM;
     }
     return 0;
 }
 
-/* A frame's number is its name's in the tree. */
-static int write_speedscope_stacks(const CallTree *tree, FILE *file) {
-    CLEANUP(array_clear) Path path = {0};
-    const char *separator = "";
-    ARRAY_FOREACH(node, &tree->nodes) {
-        if (node->self == 0)
-            continue;
-        if (trace_path(tree, node, &path) < 0)
+static void append_name_id(Buffer *text, const CallTree *tree, uint32_t index) {
+    buffer_decimal(text, call_tree_name_id(tree, index));
+}
+
+/* Writes the stacks, and appends their weights to `weights`. */
+static int write_speedscope_stacks(const CallTree *tree, FILE *file, Buffer *weights) {
+    CLEANUP(stack_text_clear) StackText stack = {0};
+    size_t depth = 0, written = 0;
+    for (uint32_t i = 0; (i = call_tree_next(tree, i, false, &depth)) != 0;) {
+        uint64_t self = tree->nodes.items[i].self;
+        if (stack_text_enter(&stack, tree, i, depth, ',', append_name_id) < 0)
             return -ENOMEM;
-        (void)fprintf(file, "%s\n[", separator);
-        while (path.count-- > 0)
-            (void)fprintf(file, "%zd%s", table_find(&tree->names, path.items[path.count]->name),
-                          path.count > 0 ? "," : "");
-        (void)fputc(']', file);
-        separator = ",";
+        if (self == 0)
+            continue;
+        buffer_append_text(weights, written ? "," : "");
+        buffer_decimal(weights, self);
+        (void)fputs(written++ ? ",\n[" : "\n[", file);
+        buffer_u8(&stack.text, ']');
+        if (buffer_write(&stack.text, file) < 0)
+            return -ENOMEM;
     }
     return 0;
 }
@@ -106,20 +123,15 @@ static int write_speedscope(const CallTree *tree, const Coverage *coverage, FILE
     }
     buffer_append_text(&text, "]},\"profiles\":[{\"type\":\"sampled\",\"name\":");
     json_append_text(&text, buffer_text(&name) ?: "");
-    buffer_printf(&text, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"weights\":[",
+    buffer_printf(&text, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
                   streq(unit, "nanoseconds") || streq(unit, "bytes") ? unit : "none",
                   tree->nodes.items[0].total);
-    const char *separator = "";
-    ARRAY_FOREACH(node, &tree->nodes)
-        if (node->self > 0) {
-            buffer_printf(&text, "%s%" PRIu64, separator, node->self);
-            separator = ",";
-        }
-    buffer_append_text(&text, "],\"samples\":[");
-    if (buffer_write(&text, file) < 0 || write_speedscope_stacks(tree, file) < 0)
+    if (buffer_write(&text, file) < 0)
         return -ENOMEM;
-    (void)fputs("]}]}\n", file);
-    return 0;
+    buffer_append_text(&text, "],\"weights\":[");
+    int r = write_speedscope_stacks(tree, file, &text);
+    buffer_append_text(&text, "]}]}\n");
+    return r ?: buffer_write(&text, file);
 }
 
 static int add_pprof_entry(Pprof *pprof, const Profile *profile, const ProfileEntry *entry) {
@@ -165,12 +177,13 @@ static int write_profile(const Profile *profile, ExportFormat format, FILE *file
 
 typedef struct LineWriter {
     FILE *file;
+    JsonlWriter jsonl;
     Buffer line;
 } LineWriter;
 
 static int write_line(void *context, const Sample *sample) {
     LineWriter *writer = context;
-    jsonl_append_sample(&writer->line, sample);
+    jsonl_writer_append(&writer->jsonl, &writer->line, sample);
     int r = buffer_write(&writer->line, writer->file);
     return r >= 0 && ferror(writer->file) ? negative_errno() : r;
 }
@@ -179,6 +192,7 @@ static int write_jsonl(const Query *query, FILE *file, Coverage *ret, Error *err
     LineWriter writer = {file};
     int r = query_samples(query, write_line, &writer, ret, error);
     buffer_clear(&writer.line);
+    jsonl_writer_clear(&writer.jsonl);
     return r < 0 && ferror(file) ? error_set(error, r, "cannot write the export: %m") : r;
 }
 

@@ -5,10 +5,10 @@
 
 #include "query/report/call_tree.h"
 
-/* All is borrowed. Strings may hold any bytes. */
 /* An SVG leaves out narrower frames, which would be a tenth of a pixel wide. */
 #define FLAME_SVG_MIN_SHARE (1.0 / 11800)
 
+/* All is borrowed. Strings may hold any bytes. */
 typedef struct FlameGraph {
     const CallTree *tree; /* linked by name */
     const char *title;

@@ -1,5 +1,7 @@
 /* The root is at the top, as in the web page: a picture cannot scroll itself, and with the root at
  * the bottom a few deep stacks would leave the first screen empty. */
+#include <math.h>
+
 #include "base/text.h"
 #include "query/report/flame_graph.h"
 #include "query/report/frame_kind.h"
@@ -42,6 +44,14 @@ typedef struct Canvas {
 
 /* Cuts the text to `most` characters, the last of which is then an ellipsis. */
 static void append_xml(Buffer *svg, const char *raw, size_t most) {
+    size_t length = 0;
+    while (raw[length] >= ' ' && raw[length] <= '~' && raw[length] != '<' && raw[length] != '>' &&
+           raw[length] != '&')
+        length++;
+    if (!raw[length] && length <= most) {
+        buffer_append(svg, raw, length);
+        return;
+    }
     CLEANUP(freep) char *text = text_printable(raw);
     if (!text) {
         svg->failed = true;
@@ -65,18 +75,37 @@ static void append_xml(Buffer *svg, const char *raw, size_t most) {
     buffer_append_text(svg, *end ? "\u2026" : "");
 }
 
-/* Printing doubles would take most of the time. */
+/* Appends `before` and a number with up to two decimals. printf would take most of the time. */
+static void append_number(Buffer *svg, const char *before, double number, int decimals) {
+    uint64_t scale = decimals == 0 ? 1 : decimals == 1 ? 10 : 100;
+    uint64_t scaled = (uint64_t)(number * (double)scale + 0.5);
+    buffer_append_text(svg, before);
+    buffer_decimal(svg, scaled / scale);
+    if (decimals > 0)
+        buffer_u8(svg, '.');
+    while ((scale /= 10) > 0)
+        buffer_u8(svg, '0' + scaled / scale % 10);
+}
+
 static void append_box(Buffer *svg, double x, size_t y, double width, int height, Colour colour) {
-    int left = (int)(x * 100), across = (int)(width * 100);
-    buffer_printf(svg,
-                  "<rect x=\"%d.%02d\" y=\"%zu\" width=\"%d.%02d\" height=\"%d\" fill=\"#%06x\"/>",
-                  left / 100, left % 100, y, across / 100, across % 100, height,
-                  colour.red << 16 | colour.green << 8 | colour.blue);
+    append_number(svg, "<rect x=\"", x, 2);
+    append_number(svg, "\" y=\"", (double)y, 0);
+    append_number(svg, "\" width=\"", width, 2);
+    append_number(svg, "\" height=\"", height, 0);
+    buffer_append_text(svg, "\" fill=\"#");
+    unsigned rgb = colour.red << 16 | colour.green << 8 | colour.blue;
+    for (int shift = 20; shift >= 0; shift -= 4)
+        buffer_u8(svg, "0123456789abcdef"[rgb >> shift & 0xf]);
+    buffer_append_text(svg, "\"/>");
 }
 
 static void append_label(Buffer *svg, const char *style, double x, size_t y, const char *text,
                          size_t most) {
-    buffer_printf(svg, "<text%s x=\"%.1f\" y=\"%zu\">", style, x, y);
+    buffer_append_text(svg, "<text");
+    buffer_append_text(svg, style);
+    append_number(svg, " x=\"", x, 1);
+    append_number(svg, "\" y=\"", (double)y, 0);
+    buffer_append_text(svg, "\">");
     append_xml(svg, text, most);
     buffer_append_text(svg, "</text>");
 }
@@ -107,15 +136,23 @@ static void append_tooltip(Canvas *canvas, const CallNode *node) {
     Buffer *svg = &canvas->svg;
     buffer_append_text(svg, "<title>");
     append_xml(svg, node->name, SIZE_MAX);
-    buffer_printf(svg, " (%s, %.2f%%)", format_amount(graph->unit, node->total).text,
-                  100 * share_of(node->total, graph->tree->nodes.items[0].total));
-    if (graph->is_diff && node->base_total == 0)
+    buffer_append_text(svg, " (");
+    buffer_append_text(svg, format_amount(graph->unit, node->total).text);
+    append_number(svg, ", ", 100 * share_of(node->total, graph->tree->nodes.items[0].total), 2);
+    buffer_append_text(svg, "%)");
+    if (graph->is_diff && node->base_total == 0) {
         buffer_append_text(svg, "\nnot in the base");
-    else if (graph->is_diff)
-        buffer_printf(svg, "\n%+.1f%% from %s", 100 * (share_of(node->total, node->base_total) - 1),
-                      format_amount(graph->unit, node->base_total).text);
-    if (!node->is_group)
-        buffer_printf(svg, "\n%s%s", frame_kind_name(node->kind), node->module ? " in " : "");
+    } else if (graph->is_diff) {
+        double percent = 100 * (share_of(node->total, node->base_total) - 1);
+        append_number(svg, percent < 0 ? "\n-" : "\n+", fmin(fabs(percent), 1e15), 1);
+        buffer_append_text(svg, "% from ");
+        buffer_append_text(svg, format_amount(graph->unit, node->base_total).text);
+    }
+    if (!node->is_group) {
+        buffer_u8(svg, '\n');
+        buffer_append_text(svg, frame_kind_name(node->kind));
+        buffer_append_text(svg, node->module ? " in " : "");
+    }
     append_xml(svg, node->module ?: "", SIZE_MAX);
     buffer_append_text(svg, "</title>");
 }

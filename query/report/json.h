@@ -21,3 +21,5 @@ int json_set_named(json_t *object, const char *key, json_t *value);
 /* Appends a quoted string, for formats too large to build as a tree. Whatever could steer a
  * terminal is escaped. */
 void json_append_text(Buffer *buffer, const char *text);
+/* Likewise a whole value, without spaces. NULL fails the buffer. */
+void json_append_value(Buffer *buffer, const json_t *value);

@@ -8,7 +8,19 @@
 
 #define JSONL_MAX_LINE ((size_t)16 << 20)
 
+typedef struct FrameText FrameText;
+
+/* Remembers the text of frames, through their memos. A zeroed one is ready. */
+typedef struct JsonlWriter {
+    uint32_t dictionary;
+    Buffer texts, name;
+    ARRAY(FrameText) frames;
+} JsonlWriter;
+
+void jsonl_writer_clear(JsonlWriter *writer);
 /* Appends one line, with its newline. */
+void jsonl_writer_append(JsonlWriter *writer, Buffer *line, const Sample *sample);
+/* The same for a single sample. */
 void jsonl_append_sample(Buffer *line, const Sample *sample);
 
 /* Visits each line's sample. The first bad line, or a visitor's failure, ends the reading with a

@@ -1,10 +1,10 @@
-#include <inttypes.h>
-
 #include "query/report/frame_kind.h"
 #include "query/report/json.h"
 #include "query/report/jsonl.h"
 #include "query/report/known_events.h"
 #include "query/report/times.h"
+
+#define MAX_REMEMBERED ((size_t)16 << 20)
 
 const char *const jsonl_shape_names[3] = {"point", "interval", "gauge"};
 
@@ -36,15 +36,20 @@ static void put_text(Buffer *line, const char *key, const char *text) {
 }
 
 static void put_number(Buffer *line, const char *key, uint64_t number, uint64_t unknown) {
-    if (number != unknown)
-        buffer_printf(line, ",\"%s\":%" PRIu64, key, number);
+    if (number == unknown)
+        return;
+    put_key(line, key);
+    buffer_decimal(line, number);
 }
 
 static void put_required(Buffer *line, const Sample *sample) {
-    buffer_printf(line, "{\"time\":\"%s\"", time_format_utc(sample->time).text);
+    buffer_append_text(line, "{\"time\":");
+    json_append_text(line, time_format_utc(sample->time).text);
     put_text(line, "event", sample->event->name);
-    buffer_printf(line, ",\"value\":%" PRIu64 ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32,
-                  sample->value, sample->process ? sample->process->pid : 0, sample->tid);
+    put_key(line, "value");
+    buffer_decimal(line, sample->value);
+    put_number(line, "pid", sample->process ? sample->process->pid : 0, UINT64_MAX);
+    put_number(line, "tid", sample->tid, UINT64_MAX);
     if (sample->cpu == ID_UNKNOWN)
         buffer_append_text(line, ",\"cpu\":null");
     put_number(line, "cpu", sample->cpu, ID_UNKNOWN);
@@ -86,42 +91,81 @@ static void put_process(Buffer *line, const ProcessInfo *process) {
     put_text(line, "command_line", process->command_line);
 }
 
-/* Tells whether any frame has more to it than its name. */
-static bool put_stack(Buffer *line, const Sample *sample) {
-    CLEANUP(buffer_clear) Buffer name = {0};
-    bool detailed = false;
-    buffer_append_text(line, ",\"stack\":[");
+/* Offsets in the writer's `texts`: its item of "stack" is followed by its item of "frames". */
+struct FrameText {
+    size_t name, details, end;
+    bool is_detailed; /* has more to it than its name */
+};
+
+void jsonl_writer_clear(JsonlWriter *writer) {
+    buffer_clear(&writer->texts);
+    buffer_clear(&writer->name);
+    array_clear(&writer->frames);
+    writer->dictionary = 0;
+}
+
+static int remember_frame(JsonlWriter *writer, Frame *frame) {
+    Buffer *texts = &writer->texts;
+    writer->name.bytes.count = 0;
+    frame_append_name(frame, &writer->name);
+    const char *name = buffer_text(&writer->name);
+    if (!name)
+        return -ENOMEM;
+    FrameText text = {
+        .name = texts->bytes.count,
+        .is_detailed = frame->module || frame->build_id || frame->source_file ||
+                       frame->source_line || frame->kind != jsonl_default_kind(name),
+    };
+    json_append_text(texts, name);
+    text.details = texts->bytes.count;
+    buffer_append_text(texts, "{\"kind\":");
+    json_append_text(texts, frame_kind_name(frame->kind));
+    put_text(texts, "module", frame->module);
+    put_text(texts, "build_id", frame->build_id);
+    put_text(texts, "file", frame->source_file);
+    put_number(texts, "line", frame->source_line, 0);
+    buffer_u8(texts, '}');
+    text.end = texts->bytes.count;
+    if (texts->failed || ARRAY_PUSH(&writer->frames, text) < 0)
+        return -ENOMEM;
+    frame->memo = (Memo){writer->dictionary, writer->frames.count - 1};
+    return 0;
+}
+
+static void put_frames(const JsonlWriter *writer, Buffer *line, const Sample *sample,
+                       bool details) {
+    buffer_append_text(line, details ? ",\"frames\":[" : ",\"stack\":[");
     for (size_t i = 0; i < sample->depth; i++) {
-        const Frame *frame = sample->stack[i];
-        name.bytes.count = 0;
-        frame_append_name(frame, &name);
-        const char *text = buffer_text(&name) ?: "";
+        const FrameText *text = &writer->frames.items[sample->stack[i]->memo.id];
+        size_t start = details ? text->details : text->name;
         if (i > 0)
             buffer_u8(line, ',');
-        json_append_text(line, text);
-        detailed = detailed || frame->module || frame->build_id || frame->source_file ||
-                   frame->source_line || frame->kind != jsonl_default_kind(text);
+        buffer_append(line, writer->texts.bytes.items + start,
+                      (details ? text->end : text->details) - start);
     }
     buffer_u8(line, ']');
-    line->failed |= name.failed;
-    return detailed;
 }
 
-static void put_frames(Buffer *line, const Sample *sample) {
+static void put_stack(JsonlWriter *writer, Buffer *line, const Sample *sample) {
+    if (writer->dictionary == 0 || writer->texts.bytes.count > MAX_REMEMBERED) {
+        jsonl_writer_clear(writer);
+        writer->dictionary = memo_new_dictionary();
+    }
+    bool is_detailed = false;
     for (size_t i = 0; i < sample->depth; i++) {
-        const Frame *frame = sample->stack[i];
-        buffer_append_text(line, i == 0 ? ",\"frames\":[{\"kind\":" : ",{\"kind\":");
-        json_append_text(line, frame_kind_name(frame->kind));
-        put_text(line, "module", frame->module);
-        put_text(line, "build_id", frame->build_id);
-        put_text(line, "file", frame->source_file);
-        put_number(line, "line", frame->source_line, 0);
-        buffer_u8(line, '}');
+        Frame *frame = sample->stack[i];
+        if (frame->memo.dictionary != writer->dictionary && remember_frame(writer, frame) < 0) {
+            line->failed = true;
+            return;
+        }
+        is_detailed |= writer->frames.items[frame->memo.id].is_detailed;
     }
-    buffer_u8(line, ']');
+    put_frames(writer, line, sample, false);
+    if (is_detailed)
+        put_frames(writer, line, sample, true);
 }
 
-void jsonl_append_sample(Buffer *line, const Sample *sample) {
+void jsonl_writer_append(JsonlWriter *writer, Buffer *line, const Sample *sample) {
     put_required(line, sample);
     put_text(line, "host", isempty(sample->host) ? NULL : sample->host);
     if (sample->process)
@@ -132,7 +176,11 @@ void jsonl_append_sample(Buffer *line, const Sample *sample) {
         put_text(line, "container_name", sample->cgroup->container_name);
     }
     put_event(line, sample);
-    if (put_stack(line, sample))
-        put_frames(line, sample);
+    put_stack(writer, line, sample);
     buffer_append_text(line, "}\n");
+}
+
+void jsonl_append_sample(Buffer *line, const Sample *sample) {
+    CLEANUP(jsonl_writer_clear) JsonlWriter writer = {0};
+    jsonl_writer_append(&writer, line, sample);
 }

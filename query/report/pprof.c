@@ -4,6 +4,7 @@
 
 #include <zlib.h>
 
+#include "base/protobuf.h"
 #include "base/text.h"
 #include "query/stream.h"
 
@@ -39,8 +40,6 @@ enum {
     FUNCTION_FILENAME = 4,
 };
 
-#define WIRE_VARINT 0
-#define WIRE_BYTES 2
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define DEFAULT_MEMORY_LEVEL 8
 /* What a sample's framing and values take, at most, in practice. */
@@ -51,6 +50,7 @@ typedef struct Parts {
 } Parts;
 
 struct Pprof {
+    uint32_t dictionary; /* of the memos in which frames keep their location */
     Table strings, mappings, functions, locations;
     /* Amounts by a sample's encoded locations and labels. Those hold no zero byte, since all ids
      * and lengths in them are above 0, so they serve as a string. */
@@ -59,22 +59,6 @@ struct Pprof {
     Buffer definitions; /* its `failed` stands for every table's too */
     Buffer name, text, inner, outer, sample, field;
 };
-
-static void put_number(Buffer *message, unsigned field, uint64_t number) {
-    if (number == 0)
-        return;
-    buffer_uleb(message, field << 3 | WIRE_VARINT);
-    buffer_uleb(message, number);
-}
-
-/* Moves `content` into a field of `message`. */
-static void put_bytes(Buffer *message, unsigned field, Buffer *content) {
-    buffer_uleb(message, field << 3 | WIRE_BYTES);
-    buffer_uleb(message, content->bytes.count);
-    buffer_append(message, content->bytes.items, content->bytes.count);
-    message->failed |= content->failed;
-    content->bytes.count = 0;
-}
 
 /* Sets *index, and tells whether the key is new. */
 static bool intern(Pprof *pprof, Table *table, const void *key, uint32_t *index) {
@@ -89,7 +73,7 @@ static uint32_t string_id(Pprof *pprof, const char *text) {
     uint32_t index;
     if (intern(pprof, &pprof->strings, text ?: "", &index)) {
         text_append_printable(&pprof->text, text ?: "");
-        put_bytes(&pprof->definitions, PROFILE_STRING_TABLE, &pprof->text);
+        protobuf_move(&pprof->definitions, PROFILE_STRING_TABLE, &pprof->text);
     }
     return index;
 }
@@ -98,11 +82,11 @@ static uint32_t mapping_id(Pprof *pprof, const Frame *frame) {
     Parts parts = {string_id(pprof, frame_module_name(frame)), string_id(pprof, frame->build_id)};
     uint32_t index;
     if (intern(pprof, &pprof->mappings, &parts, &index)) {
-        put_number(&pprof->outer, ANY_ID, index + 1);
-        put_number(&pprof->outer, MAPPING_FILENAME, parts.first);
-        put_number(&pprof->outer, MAPPING_BUILD_ID, parts.second);
-        put_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
-        put_bytes(&pprof->definitions, PROFILE_MAPPING, &pprof->outer);
+        protobuf_number(&pprof->outer, ANY_ID, index + 1);
+        protobuf_number(&pprof->outer, MAPPING_FILENAME, parts.first);
+        protobuf_number(&pprof->outer, MAPPING_BUILD_ID, parts.second);
+        protobuf_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
+        protobuf_move(&pprof->definitions, PROFILE_MAPPING, &pprof->outer);
     }
     return index + 1;
 }
@@ -116,27 +100,30 @@ static uint32_t function_id(Pprof *pprof, const Frame *frame) {
     pprof->definitions.failed |= pprof->name.failed;
     uint32_t index;
     if (intern(pprof, &pprof->functions, &parts, &index)) {
-        put_number(&pprof->outer, ANY_ID, index + 1);
-        put_number(&pprof->outer, FUNCTION_NAME, parts.first);
-        put_number(&pprof->outer, FUNCTION_FILENAME, parts.second);
-        put_bytes(&pprof->definitions, PROFILE_FUNCTION, &pprof->outer);
+        protobuf_number(&pprof->outer, ANY_ID, index + 1);
+        protobuf_number(&pprof->outer, FUNCTION_NAME, parts.first);
+        protobuf_number(&pprof->outer, FUNCTION_FILENAME, parts.second);
+        protobuf_move(&pprof->definitions, PROFILE_FUNCTION, &pprof->outer);
     }
     return index + 1;
 }
 
-static uint32_t location_id(Pprof *pprof, const Frame *frame) {
+static uint32_t location_id(Pprof *pprof, Frame *frame) {
+    if (frame->memo.dictionary == pprof->dictionary)
+        return frame->memo.id;
     Parts parts = {.third = frame->source_line};
     parts.first = mapping_id(pprof, frame);
     parts.second = function_id(pprof, frame);
     uint32_t index;
     if (intern(pprof, &pprof->locations, &parts, &index)) {
-        put_number(&pprof->inner, LINE_FUNCTION_ID, parts.second);
-        put_number(&pprof->inner, LINE_LINE, parts.third);
-        put_number(&pprof->outer, ANY_ID, index + 1);
-        put_number(&pprof->outer, LOCATION_MAPPING_ID, parts.first);
-        put_bytes(&pprof->outer, LOCATION_LINE, &pprof->inner);
-        put_bytes(&pprof->definitions, PROFILE_LOCATION, &pprof->outer);
+        protobuf_number(&pprof->inner, LINE_FUNCTION_ID, parts.second);
+        protobuf_number(&pprof->inner, LINE_LINE, parts.third);
+        protobuf_number(&pprof->outer, ANY_ID, index + 1);
+        protobuf_number(&pprof->outer, LOCATION_MAPPING_ID, parts.first);
+        protobuf_move(&pprof->outer, LOCATION_LINE, &pprof->inner);
+        protobuf_move(&pprof->definitions, PROFILE_LOCATION, &pprof->outer);
     }
+    frame->memo = (Memo){pprof->dictionary, index + 1};
     return index + 1;
 }
 
@@ -144,6 +131,7 @@ int pprof_new(Pprof **ret) {
     Pprof *pprof = calloc(1, sizeof(*pprof));
     if (!pprof)
         return -ENOMEM;
+    pprof->dictionary = memo_new_dictionary();
     pprof->strings = STRING_TABLE();
     pprof->mappings = pprof->functions = pprof->locations = TABLE_OF_KEYS(Parts);
     pprof->samples = STRING_TABLE_OF(Amount);
@@ -175,13 +163,13 @@ int pprof_add(Pprof *pprof, Frame *const *stack, size_t depth, const Label *labe
                     location_id(pprof, &(Frame){.name = FRAME_NAME_UNKNOWN, .kind = FRAME_MARKER}));
     while (depth > 0)
         buffer_uleb(&pprof->field, location_id(pprof, stack[--depth]));
-    put_bytes(&pprof->sample, SAMPLE_LOCATION_ID, &pprof->field);
+    protobuf_move(&pprof->sample, SAMPLE_LOCATION_ID, &pprof->field);
     for (size_t i = 0; i < label_count; i++) {
         if (isempty(labels[i].key) || isempty(labels[i].value))
             continue;
-        put_number(&pprof->field, LABEL_KEY, string_id(pprof, labels[i].key));
-        put_number(&pprof->field, LABEL_STR, string_id(pprof, labels[i].value));
-        put_bytes(&pprof->sample, SAMPLE_LABEL, &pprof->field);
+        protobuf_number(&pprof->field, LABEL_KEY, string_id(pprof, labels[i].key));
+        protobuf_number(&pprof->field, LABEL_STR, string_id(pprof, labels[i].value));
+        protobuf_move(&pprof->sample, SAMPLE_LABEL, &pprof->field);
     }
     uint32_t index;
     if (intern(pprof, &pprof->samples, buffer_text(&pprof->sample), &index))
@@ -202,9 +190,9 @@ size_t pprof_size(const Pprof *pprof) {
 
 static void put_value_type(Pprof *pprof, Buffer *message, unsigned field, const char *type,
                            const char *unit) {
-    put_number(&pprof->field, VALUE_TYPE_TYPE, string_id(pprof, type));
-    put_number(&pprof->field, VALUE_TYPE_UNIT, string_id(pprof, unit));
-    put_bytes(message, field, &pprof->field);
+    protobuf_number(&pprof->field, VALUE_TYPE_TYPE, string_id(pprof, type));
+    protobuf_number(&pprof->field, VALUE_TYPE_UNIT, string_id(pprof, unit));
+    protobuf_move(message, field, &pprof->field);
 }
 
 static void put_samples(Pprof *pprof, bool with_counts, Buffer *message) {
@@ -215,8 +203,8 @@ static void put_samples(Pprof *pprof, bool with_counts, Buffer *message) {
             buffer_uleb(&pprof->field, amount->count);
         buffer_uleb(&pprof->field, amount->value);
         buffer_append_text(&pprof->outer, table_key(&pprof->samples, i));
-        put_bytes(&pprof->outer, SAMPLE_VALUE, &pprof->field);
-        put_bytes(message, PROFILE_SAMPLE, &pprof->outer);
+        protobuf_move(&pprof->outer, SAMPLE_VALUE, &pprof->field);
+        protobuf_move(message, PROFILE_SAMPLE, &pprof->outer);
     }
 }
 
@@ -236,21 +224,22 @@ int pprof_encode(Pprof *pprof, const EventType *event, Span window, Buffer *mess
                        streq(type, "disk") ? "requests" : "objects", "count");
     put_value_type(pprof, message, PROFILE_SAMPLE_TYPE, type, event->unit);
     put_value_type(pprof, message, PROFILE_PERIOD_TYPE, type, event->unit);
-    put_number(message, PROFILE_PERIOD, MAX(event->period, 1));
-    put_number(message, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, type));
-    put_number(message, PROFILE_TIME_NANOS, window.since);
-    put_number(message, PROFILE_DURATION_NANOS, window.until - window.since);
+    protobuf_number(message, PROFILE_PERIOD, MAX(event->period, 1));
+    protobuf_number(message, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, type));
+    protobuf_number(message, PROFILE_TIME_NANOS, window.since);
+    protobuf_number(message, PROFILE_DURATION_NANOS, window.until - window.since);
     put_samples(pprof, with_counts, message);
     buffer_append(message, pprof->definitions.bytes.items, pprof->definitions.bytes.count);
     return message->failed || pprof->definitions.failed ? -ENOMEM : 0;
 }
 
+/* At the level that Go's own profiler uses: the default would take most of an export's time. */
 int pprof_compress(const Buffer *plain, Buffer *compressed) {
     if (plain->bytes.count > INT32_MAX)
         return -EFBIG;
     z_stream stream = {.next_in = plain->bytes.items, .avail_in = plain->bytes.count};
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
-                     DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, DEFAULT_MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
         return -ENOMEM;
     stream.avail_out = deflateBound(&stream, stream.avail_in);
     stream.next_out = buffer_extend(compressed, stream.avail_out);

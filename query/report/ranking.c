@@ -17,12 +17,11 @@ static int rank_functions(const Query *query, CodeKey code, Ranking *ranking, Er
         return r;
     ranking->profile.coverage = functions.coverage;
     functions.coverage = (Coverage){0};
-    ARRAY_FOREACH(function, &functions.rows) {
-        RankingRow row = {
+    if (ARRAY_RESERVE(&ranking->rows, functions.rows.count) < 0)
+        return error_out_of_memory(error);
+    ARRAY_FOREACH(function, &functions.rows)
+        ranking->rows.items[ranking->rows.count++] = (RankingRow){
             .code = function->frame, .self.value = function->self, .total = function->total};
-        if (ARRAY_PUSH(&ranking->rows, row) < 0)
-            return error_out_of_memory(error);
-    }
     return 0;
 }
 
@@ -68,14 +67,18 @@ static int rank_code_in_groups(Ranking *ranking, CodeKey code) {
     /* A row's value is the last entry that it counted, so that recursion counts once. */
     CLEANUP(table_clear) Table rows = TABLE_OF(CodeRowKey, const ProfileEntry *);
     CLEANUP(freep) CodeRowKey *keys = calloc(profile->frames.count + 1, sizeof(*keys));
-    if (!keys || identify_frames(profile, code, keys) < 0)
+    /* By frame: its row in the group of its key, plus 1. Most frames are only ever in one group. */
+    CLEANUP(freep) uint32_t *last_rows = calloc(profile->frames.count + 1, sizeof(*last_rows));
+    if (!keys || !last_rows || identify_frames(profile, code, keys) < 0)
         return -ENOMEM;
 
     ARRAY_FOREACH(entry, &profile->entries)
         for (uint32_t node = entry->node; node != 0; node = profile->nodes.items[node].parent) {
             uint32_t frame = profile->nodes.items[node].frame;
+            bool is_known = last_rows[frame] > 0 && keys[frame].group == entry->group;
             keys[frame].group = entry->group;
-            ssize_t index = table_intern(&rows, &keys[frame]);
+            ssize_t index = is_known ? last_rows[frame] - 1 : table_intern(&rows, &keys[frame]);
+            last_rows[frame] = index + 1;
             if (index < 0 || ARRAY_RESERVE(&ranking->rows, 1) < 0)
                 return -ENOMEM;
             RankingRow *row = &ranking->rows.items[index];
@@ -96,8 +99,8 @@ static int rank_code_in_groups(Ranking *ranking, CodeKey code) {
 static int compare_rows(const void *a, const void *b) {
     const RankingRow *x = a, *y = b;
     int order = COMPARE(y->self.value, x->self.value) ?: COMPARE(y->total, x->total);
-    for (size_t i = 0; order == 0 && i < KEYS_MAX; i++)
-        order = strverscmp(x->values[i] ?: "", y->values[i] ?: "");
+    for (size_t i = 0; order == 0 && i < KEYS_MAX && x->values[i]; i++)
+        order = x->values[i] == y->values[i] ? 0 : strverscmp(x->values[i], y->values[i]);
     return order ?: strcmp(x->code.name ?: "", y->code.name ?: "");
 }
 
@@ -113,6 +116,7 @@ static int rank_profile(const Query *query, const Grouping *grouping, Ranking *r
         return r;
     r = options.without_stacks ? rank_groups(ranking)
                                : rank_code_in_groups(ranking, grouping->code);
+    ARRAY_SORT(&ranking->rows, compare_rows);
     return r < 0 ? error_out_of_memory(error) : 0;
 }
 
@@ -132,7 +136,6 @@ int ranking_query(const Query *query, const Grouping *grouping, Ranking *ret, Er
         ranking_clear(&ranking);
         return r;
     }
-    ARRAY_SORT(&ranking.rows, compare_rows);
     *ret = ranking;
     return 0;
 }

@@ -60,8 +60,8 @@ def pprof_size(profile: Profile, seconds: range, scratch: Path) -> int:
         scratch.unlink(missing_ok=True)
         profile.query("export", "--format", "pprof", "-o", scratch, *window)
         if scratch.exists():
-            assert gzip.decompress(scratch.read_bytes())
-            size += scratch.stat().st_size
+            # The export compresses for speed; the peer gets gzip's default level.
+            size += len(gzip.compress(gzip.decompress(scratch.read_bytes()), compresslevel=6))
     return size
 
 

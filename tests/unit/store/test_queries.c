@@ -132,6 +132,13 @@ static bool naive_value(const Question *question, const Sample *sample, nsec_t s
            sample->time + (is_interval ? sample->duration : 1) > since;
 }
 
+static uint64_t naive_duration(const Question *question, const Sample *sample) {
+    if (sample->event->shape != SHAPE_INTERVAL || sample->duration == 0)
+        return sample->duration * MAX(sample->count, 1);
+    return MIN(sample->time + sample->duration, question->selection.until) -
+           MAX(sample->time, question->selection.since);
+}
+
 static uint64_t hash_function(const Frame *frame, const char *name) {
     return hash_text(hash_text(frame->kind == FRAME_KERNEL, name), frame->module);
 }
@@ -159,7 +166,7 @@ static uint64_t naive_group(const Question *question, const Sample *sample) {
 }
 
 typedef struct Truth {
-    uint64_t samples, value, count, stacks, groups, self, total;
+    uint64_t samples, value, count, duration, stacks, groups, self, total;
 } Truth;
 
 static Truth naive_truth(const World *world, const Question *question) {
@@ -181,6 +188,7 @@ static Truth naive_truth(const World *world, const Question *question) {
         truth.samples++;
         truth.value += value;
         truth.count += sample->count;
+        truth.duration += naive_duration(question, sample);
         truth.stacks += stack * value;
         truth.self += depth ? functions[depth - 1] * value : 0;
     }
@@ -208,9 +216,14 @@ static void check_profile(const Query *query, const Question *question, const Tr
 
     assert_int_equal(query_profile(query, &(ProfileOptions){&question->key, 1, true}, &flat, NULL),
                      0);
-    ARRAY_FOREACH(group, &flat.groups)
+    Amount sum = {0};
+    ARRAY_FOREACH(group, &flat.groups) {
         groups += hash_text(0, group->values[0]) * group->amount.value;
+        amount_add(&sum, &group->amount);
+    }
     assert_int_equal(groups, truth->groups);
+    assert_int_equal(sum.count, truth->count);
+    assert_int_equal(sum.duration, truth->duration);
 }
 
 static void check_functions(const Query *query, const Truth *truth) {
