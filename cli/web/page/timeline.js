@@ -110,8 +110,10 @@ export class TimelinePanel {
 
   /** @param {LaneType} event */
   #lane(event) {
-    const lane = this.#lanes.get(event.name) ?? new Lane(event, this.#colours, this.#change);
-    this.#lanes.set(event.name, lane);
+    // A live recording can bring a lane new members.
+    const key = event.members?.join() ?? event.name;
+    const lane = this.#lanes.get(key) ?? new Lane(event, this.#colours, this.#change);
+    this.#lanes.set(key, lane);
     return lane;
   }
 
