@@ -53,7 +53,7 @@ static __always_inline void detail_finish(void *context, walk_ref ref, struct sa
                                           __u64 size) {
     bpf_ringbuf_output(&ring, detail, size, BPF_RB_NO_WAKEUP);
     __u64 before = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS), time = detail->header.time;
-    sample_finish(context, ref);
+    sample_finish(context, ref, true);
     const struct walk *walk = walk_get(ref);
     if (walk && walk->sample.status == WALK_NEEDS_DAEMON)
         charge_stack_copy(bpf_ringbuf_query(&ring, BPF_RB_PROD_POS) - before, time);

@@ -1,9 +1,10 @@
 /* Sends the daemon what it needs to finish a walk: the position, and the stack above it. */
 #pragma once
 
-#include "bpf/hotspot_bpf.h"
 #include "bpf/user_x86_64.h"
 #include "bpf/walk_bpf.h"
+
+#include "bpf/hotspot_code.h"
 
 /* How much to copy of a stack whose end is unknown, such as a coroutine's. */
 #define UNKNOWN_STACK_SIZE (32 << 10)

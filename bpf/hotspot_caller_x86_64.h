@@ -11,6 +11,7 @@
 /* An interpreted frame, in words from rbp. The VM exports only some of these. */
 #define INTERPRETER_SENDER_SP (-1)
 #define INTERPRETER_METHOD (-3)
+#define INTERPRETER_MIRROR (-4) /* from JDK 9 on */
 
 /* 65,535 locals and as many operands. */
 #define HOTSPOT_FRAME_MAX_SIZE (1 << 20)

@@ -20,6 +20,15 @@ WALK_INLINE bool hotspot_in_library(const struct walk *walk, __u64 address) {
            address < walk->hotspot.layout.library_end;
 }
 
+/* One more than the VM has made, or 0 if unknown. */
+WALK_INLINE __u64 hotspot_count_collections(walk_ref ref, const struct walk *walk) {
+    const struct hotspot_layout *layout = &walk->hotspot.layout;
+    __u32 made = 0;
+    if (!layout->code_end || !walk_read_memory(ref, layout->collection_count, &made, sizeof(made)))
+        return 0;
+    return made + 1ULL;
+}
+
 /* Sets `found.start` to the start of the heap block around `address`. */
 WALK_INLINE bool hotspot_find_block(walk_ref ref, struct hotspot_walk *hotspot, __u64 address) {
     const struct hotspot_heap *heap = hotspot->layout.heaps;
@@ -110,6 +119,18 @@ WALK_FUNCTION int hotspot_find_blob(walk_ref ref, __u64 address) {
     if (blob->is_java)
         hotspot_describe_method(hotspot);
     return address >= blob->start && address < blob->end;
+}
+
+/* The VM marks a block as free before it puts other code anywhere in it. */
+WALK_INLINE bool hotspot_holds_compilation(walk_ref ref, struct hotspot_walk *hotspot, __u64 blob,
+                                           __u32 compile_id) {
+    const struct hotspot_layout *layout = &hotspot->layout;
+    __u64 size =
+        (__u64)layout->block_header_size + layout->nmethod.compile_id.offset + sizeof(compile_id);
+    return size <= HOTSPOT_BLOCK_BYTES &&
+           walk_read_memory(ref, blob - layout->block_header_size, hotspot->block, size) &&
+           hotspot_block_field(hotspot, layout->block_used.offset, layout->block_used.size) &&
+           hotspot_blob_field(hotspot, &layout->nmethod.compile_id) == compile_id;
 }
 
 /* A deoptimised frame returns to one of these, and keeps its own pc in a slot. */

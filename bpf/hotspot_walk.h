@@ -39,6 +39,7 @@ struct hotspot_blob {
 struct hotspot_walk {
     struct hotspot_layout layout; /* `code_end` is 0 in any other process */
     __u64 exact_sp;               /* what the last Java frame said its caller's sp is */
+    __u64 collections;            /* as hotspot_count_collections(), once a frame needs it */
     struct hotspot_blob current, found;
     __u8 block[HOTSPOT_BLOCK_BYTES + sizeof(__u64)];
     __u8 text[32];

@@ -65,7 +65,23 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 } KERNEL_TYPE;
 
+struct inode {
+    unsigned long i_ino;
+    __u32 i_generation;
+} KERNEL_TYPE;
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+} KERNEL_TYPE;
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+} KERNEL_TYPE;
+
 struct mm_struct {
+    struct file *exe_file;
     unsigned long start_code, start_stack, arg_start, arg_end;
 } KERNEL_TYPE;
 

@@ -1,6 +1,7 @@
 /* Tells the daemon of processes that start, exec and end, and grows a process-tree scope. */
 #pragma once
 
+#include "bpf/seen.h"
 #include "bpf/task.h"
 
 #define MAX_UNRELEASED_THREADS 256
@@ -30,6 +31,12 @@ static __always_inline void send_process_record(void *record, __u64 size) {
         count(COUNTER_MISSED_PROCESS_EVENTS);
 }
 
+/* The daemon may be leaving the side band alone, but has to open a new program while it runs. */
+static __always_inline bool runs_new_program(struct task_struct *task, __u64 now) {
+    struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
+    return is_first_sight(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_generation), now);
+}
+
 /* The arguments end where the environment begins, which is never read. */
 static __always_inline void send_exec(struct task_struct *task) {
     struct exec_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
@@ -48,7 +55,8 @@ static __always_inline void send_exec(struct task_struct *task) {
         record->size = record->is_whole = 0;
 
     if (describe(&record->process, RECORD_EXEC, task))
-        bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+        bpf_ringbuf_submit(record,
+                           ring_wakeup(runs_new_program(task, record->process.header.time)));
     else
         bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 }

@@ -92,8 +92,9 @@ struct task_identity {
 struct sample_record {
     struct record_header header;
     struct task_identity task;
-    __u16 event;
-    __u16 status; /* enum walk_status */
+    __u8 event;
+    __u8 is_urgent; /* its process must be read while it lives */
+    __u16 status;   /* enum walk_status */
     __u32 cpu;
     __u32 kernel_words, word_count;
 };

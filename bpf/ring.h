@@ -28,7 +28,10 @@ static __always_inline bool ring_fuller_than(__u64 eighths) {
 }
 
 /* The daemon drains on a timer, and is woken only for what cannot wait. */
+static __always_inline __u64 ring_wakeup(bool urgent) {
+    return urgent || ring_fuller_than(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
 static __always_inline bool ring_send(void *record, __u64 size, bool urgent) {
-    __u64 flags = urgent || ring_fuller_than(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-    return bpf_ringbuf_output(&ring, record, size, flags) == 0;
+    return bpf_ringbuf_output(&ring, record, size, ring_wakeup(urgent)) == 0;
 }

@@ -19,7 +19,7 @@ static __always_inline bool has_user_stack(struct task_struct *task) {
 static __always_inline void find_process_code(struct walk_slot *slot) {
     const struct task_identity *task = &slot->walk.sample.task;
     const struct process_code *code = bpf_map_lookup_elem(&process_code, &task->pid);
-    slot->range.end = 0;
+    slot->range.end = slot->window_at = 0;
     if (!code || code->start_time != task->start_time || code->exec_id != task->exec_id) {
         slot->process = (struct process_code){0};
         return;
@@ -77,6 +77,7 @@ __noinline int sample_begin(__u32 event) {
             return -1;
         }
         sample->event = event;
+        sample->is_urgent = false;
         sample->cpu = bpf_get_smp_processor_id();
         sample->header = (struct record_header){RECORD_SAMPLE, sample->cpu * WALKS_PER_CPU + ref,
                                                 bpf_ktime_get_ns()};
@@ -87,27 +88,27 @@ __noinline int sample_begin(__u32 event) {
 }
 
 /* Walks both stacks, sends the sample and frees its walk. */
-static __always_inline void sample_finish(void *context, walk_ref ref) {
+static __always_inline void sample_finish(void *context, walk_ref ref, bool in_kernel) {
     struct walk_slot *slot = walk_slot(ref);
     if (!slot)
         return;
     struct sample_record *sample = &slot->walk.sample;
-    long size = bpf_get_stack(context, slot->walk.words, KERNEL_MAX_FRAMES * sizeof(__u64), 0);
+    long size = in_kernel
+                    ? bpf_get_stack(context, slot->walk.words, KERNEL_MAX_FRAMES * sizeof(__u64), 0)
+                    : 0;
     sample->word_count = sample->kernel_words = size > 0 ? size / sizeof(__u64) : 0;
 
     find_process_code(slot);
     hotspot_begin_walk(ref);
     sample->status = walk_user_stack(ref);
-    bool urgent = slot->urgent;
-    if (sample->status == WALK_NEEDS_DAEMON) {
+    /* The daemon may have to open the process's files or read its memory, while it lives. */
+    sample->is_urgent |= sample->status == WALK_NEEDS_DAEMON;
+    if (sample->status == WALK_NEEDS_DAEMON)
         hand_over(ref);
-        /* The daemon may have to read /proc for a process that is new to it, while that lives. */
-        urgent |= slot->process.range_count == 0 || slot->process.has_hotspot;
-    }
 
     __u64 word_count = sample->word_count;
     if (word_count > SAMPLE_MAX_WORDS ||
-        !ring_send(sample, sizeof(*sample) + word_count * sizeof(__u64), urgent))
+        !ring_send(sample, sizeof(*sample) + word_count * sizeof(__u64), sample->is_urgent))
         count(COUNTER_LOST_RING_FULL);
     slot->busy = false;
 }

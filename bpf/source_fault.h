@@ -27,15 +27,6 @@ struct mount {
     struct vfsmount mnt;
 } KERNEL_TYPE;
 
-struct path {
-    struct vfsmount *mnt;
-    struct dentry *dentry;
-} KERNEL_TYPE;
-
-struct file {
-    struct path f_path;
-} KERNEL_TYPE;
-
 struct rb_node {
     struct rb_node *rb_right, *rb_left;
 } KERNEL_TYPE;

@@ -18,7 +18,7 @@ WALK_FUNCTION int unwind_step(walk_ref ref) {
     if (!walk)
         return WALK_UNREADABLE_STACK;
     if (hotspot_in_code(walk, walk->position.pc))
-        return unwind_hotspot(ref);
+        return repeat_call_site(ref, walk) ? WALK_GO_ON : unwind_hotspot(ref);
     WALK_TRY(walk_find_code(ref, walk_address(walk)));
     if (walk->code.kind == CODE_GENERATED)
         return unwind_generated(ref, walk);

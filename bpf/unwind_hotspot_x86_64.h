@@ -11,6 +11,9 @@
 
 #include "bpf/hotspot_caller_x86_64.h"
 
+#define MEMO_ADDRESS_BITS 48
+#define METHOD_MEMO_MARK (1ULL << 63) /* no pc has it */
+#define METHOD_MEMO_LIFE_BITS 30      /* about a second */
 #define STUB_MAX_PUSHES 6
 /* A stub builds a frame of up to this size in one step, and a larger one register by register. */
 #define STUB_SMALL_FRAME 64
@@ -20,26 +23,48 @@ WALK_INLINE __u64 hotspot_read_word(void *ref, __u64 address) {
     return walk_read_memory(*(walk_ref *)ref, address, &word, sizeof(word)) ? word : 0;
 }
 
-WALK_FUNCTION int hotspot_push_interpreted(walk_ref ref, __u64 method) {
+/* A Method gives way to another only after a collection. Not every collector counts those, so a
+ * fingerprint is reused only briefly, and while the frame has the same class object. Returns 0 if
+ * there is no telling. */
+WALK_INLINE __u64 hotspot_method_era(walk_ref ref, struct walk *walk, __u64 mirror) {
+    struct hotspot_walk *hotspot = &walk->hotspot;
+    if (!hotspot->collections)
+        hotspot->collections = hotspot_count_collections(ref, walk);
+    __u64 moment = walk->sample.header.time >> METHOD_MEMO_LIFE_BITS;
+    return hotspot->collections ? hotspot_mix(hotspot_mix(mirror, hotspot->collections), moment)
+                                : 0;
+}
+
+/* `fp` is the frame's, or 0 where that is not built yet. */
+WALK_FUNCTION int hotspot_push_interpreted(walk_ref ref, __u64 method, __u64 fp) {
     struct walk *walk = walk_get(ref);
     if (!walk)
         return WALK_JAVA_FRAME;
-    __u64 fingerprint =
-        hotspot_find_method(&walk->hotspot.layout, hotspot_read_word, &ref, method).fingerprint;
-    if (!fingerprint)
-        return walk_push(walk, WORD_JAVA_STUB, HOTSPOT_STUB_INTERPRETER);
-    walk_note_transient(ref, fingerprint);
+    __u64 era =
+        fp ? hotspot_method_era(ref, walk, hotspot_stack_word(ref, fp, INTERPRETER_MIRROR)) : 0;
+    struct walk_memo memo;
+    if (!era || !walk_recall(ref, method | METHOD_MEMO_MARK, &memo) || memo.second != era) {
+        memo.first =
+            hotspot_find_method(&walk->hotspot.layout, hotspot_read_word, &ref, method).fingerprint;
+        memo.second = era;
+        if (!memo.first)
+            return walk_push(walk, WORD_JAVA_STUB, HOTSPOT_STUB_INTERPRETER);
+        walk_note_transient(ref, memo.first);
+        walk_remember(ref, method | METHOD_MEMO_MARK, memo);
+    }
     WALK_TRY(walk_push(walk, WORD_JAVA_INTERPRETED, method));
-    return walk_push(walk, WORD_DETAIL, fingerprint);
+    return walk_push(walk, WORD_DETAIL, memo.first);
+}
+
+WALK_INLINE __u64 compiled_detail(const struct hotspot_blob *blob, __u64 offset) {
+    return (__u64)blob->compile_id << HOTSPOT_OFFSET_BITS | (offset & HOTSPOT_OFFSET_MASK);
 }
 
 WALK_INLINE int hotspot_push_compiled(walk_ref ref, struct walk *walk, __u64 offset) {
     const struct hotspot_blob *blob = &walk->hotspot.current;
     walk_note_transient(ref, blob->compile_id);
     WALK_TRY(walk_push(walk, WORD_JAVA_COMPILED, blob->start));
-    return walk_push(walk, WORD_DETAIL,
-                     (__u64)blob->compile_id << HOTSPOT_OFFSET_BITS |
-                         (offset & HOTSPOT_OFFSET_MASK));
+    return walk_push(walk, WORD_DETAIL, compiled_detail(blob, offset));
 }
 
 /* Returns through the two words at the top of a frame, which must lead to generated code. */
@@ -79,7 +104,7 @@ WALK_INLINE int unwind_interpreted(walk_ref ref, struct walk *walk) {
     if (walk->position.interrupted && built >= 3ULL * WORD_SIZE) {
         walk->hotspot.current = (struct hotspot_blob){.is_java = true};
         if (hotspot_leave_entry(ref, walk))
-            return hotspot_push_interpreted(ref, method);
+            return hotspot_push_interpreted(ref, method, 0);
         if (hotspot_leave_exit(ref, walk))
             return walk_push(walk, WORD_JAVA_STUB, HOTSPOT_STUB_INTERPRETER);
     }
@@ -91,7 +116,7 @@ WALK_INLINE int unwind_interpreted(walk_ref ref, struct walk *walk) {
         WALK_TRY(walk_read_stack(ref, fp + (__s64)INTERPRETER_SENDER_SP * WORD_SIZE, &sender_sp));
     if (built >= 3ULL * WORD_SIZE)
         WALK_TRY(walk_read_stack(ref, fp + (__s64)INTERPRETER_METHOD * WORD_SIZE, &method));
-    WALK_TRY(hotspot_push_interpreted(ref, method));
+    WALK_TRY(hotspot_push_interpreted(ref, method, walk->position.interrupted ? 0 : fp));
     walk->hotspot.exact_sp = sender_sp;
     return hotspot_return(ref, walk, fp, sender_sp);
 }
@@ -102,6 +127,39 @@ WALK_INLINE bool hotspot_leave_doubtful_method(walk_ref ref, struct walk *walk, 
     return hotspot_try_slot(ref, walk, sp + depth, !interrupted || !hotspot_stores_rbp(walk)) ||
            (interrupted && hotspot_try_code_slot(ref, sp)) ||
            hotspot_search(ref, sp + depth + WORD_SIZE, ~0ULL);
+}
+
+/* Whether a Java frame below has said where this one's sp is. */
+WALK_INLINE bool has_exact_sp(const struct walk *walk) {
+    return !walk->position.interrupted && hotspot_sp(walk) == walk->hotspot.exact_sp;
+}
+
+/* A call site's memo: the frame's size in words above its blob's address, and then its detail. */
+WALK_INLINE void remember_call_site(walk_ref ref, const struct walk *walk) {
+    const struct hotspot_blob *blob = &walk->hotspot.current;
+    __u64 words = blob->frame_size / WORD_SIZE, pc = walk->position.pc;
+    if (words >> (64 - MEMO_ADDRESS_BITS) == 0 && blob->start >> MEMO_ADDRESS_BITS == 0)
+        walk_remember(ref, pc,
+                      (struct walk_memo){words << MEMO_ADDRESS_BITS | blob->start,
+                                         compiled_detail(blob, pc - blob->code)});
+}
+
+/* Takes the step that an earlier walk took from here, if the same compilation is still in place.
+ * Returns whether it did. */
+WALK_INLINE bool repeat_call_site(walk_ref ref, struct walk *walk) {
+    struct walk_memo memo;
+    if (!has_exact_sp(walk) || walk->position.depth >= USER_MAX_FRAMES ||
+        !walk_recall(ref, walk->position.pc, &memo))
+        return false;
+    __u64 blob = memo.first & ((1ULL << MEMO_ADDRESS_BITS) - 1);
+    __u64 top = hotspot_sp(walk) + (memo.first >> MEMO_ADDRESS_BITS) * WORD_SIZE;
+    if (!hotspot_holds_compilation(ref, &walk->hotspot, blob, memo.second >> HOTSPOT_OFFSET_BITS) ||
+        hotspot_return(ref, walk, top - 2ULL * WORD_SIZE, top) != WALK_GO_ON)
+        return false;
+    walk_push(walk, WORD_JAVA_COMPILED, blob);
+    walk_push(walk, WORD_DETAIL, memo.second);
+    walk->hotspot.exact_sp = top;
+    return true;
 }
 
 WALK_INLINE int unwind_compiled(walk_ref ref, struct walk *walk) {
@@ -116,7 +174,9 @@ WALK_INLINE int unwind_compiled(walk_ref ref, struct walk *walk) {
     bool in_body = depth == full && pc >= blob->frame_complete && pc < blob->end;
     WALK_TRY(hotspot_push_compiled(ref, walk, in_body ? pc - blob->code : 0));
 
-    bool exact = !walk->position.interrupted && sp == walk->hotspot.exact_sp;
+    bool exact = has_exact_sp(walk);
+    if (exact && in_body && pc == walk->position.pc)
+        remember_call_site(ref, walk);
     __u64 top = sp + blob->frame_size;
     if (!(exact && hotspot_return(ref, walk, top - 2ULL * WORD_SIZE, top) == WALK_GO_ON) &&
         !hotspot_leave_doubtful_method(ref, walk, depth))

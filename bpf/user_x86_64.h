@@ -6,6 +6,7 @@
 
 #define KERNEL_STACK_SIZE (16 << 10)
 #define CODE_SEGMENT_32_BIT 0x23
+#define PRIVILEGE_LEVEL_MASK 3
 /* A leaf function may keep data this far below the stack pointer. */
 #define RED_ZONE_SIZE 128
 #define SYSCALL_FUTEX 202
@@ -23,6 +24,10 @@ struct saved_registers {
     __u64 r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi;
     __u64 syscall, rip, cs, flags, rsp, ss;
 };
+
+static __always_inline bool is_in_kernel(const struct saved_registers *registers) {
+    return (registers->cs & PRIVILEGE_LEVEL_MASK) == 0;
+}
 
 /* On entry to a function. */
 #define CALL_ARGUMENT_1(registers) ((registers)->rdi)

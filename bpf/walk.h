@@ -71,6 +71,10 @@ struct walk_code {
     struct unwind_row row; /* for CODE_FILE */
 };
 
+struct walk_memo {
+    __u64 first, second;
+};
+
 struct walk {
     struct walk_position position;
     struct walk_code code;
@@ -100,7 +104,10 @@ typedef struct Walker *walk_ref;
  *   bool walk_read_memory(walk_ref ref, __u64 address, void *out, __u32 size);
  *       Any other memory of the process, as it is now.
  *   int walk_note_transient(walk_ref ref, __u64 id);
- *       The sample holds something that only the live process can name. */
+ *       The sample holds something that only the live process can name.
+ *   bool walk_recall(walk_ref ref, __u64 pc, struct walk_memo *ret);
+ *   void walk_remember(walk_ref ref, __u64 pc, struct walk_memo memo);
+ *       A note on this process's generated code for later walks, which may be forgotten. */
 
 WALK_INLINE __u64 walk_load_word(const __u8 *bytes) {
     /* For BPF a packed load is one of each byte; x86-64 kernels allow it unaligned. */

@@ -2,18 +2,22 @@
 #pragma once
 
 #include "bpf/code_map.h"
+#include "bpf/memo.h"
 #include "bpf/ring.h"
 #include "bpf/walk.h"
 
 /* A timer can interrupt a tracepoint's walk, which can have preempted a uprobe's. */
 #define WALKS_PER_CPU 3
+/* A read of user memory costs more to set up than to copy this much, which holds a few frames. */
+#define STACK_WINDOW_SIZE 512ULL
 
 struct walk_slot {
     __u64 busy;
-    __u64 urgent; /* the daemon must see the sample while its process lives */
+    __u64 window_at; /* where on the stack `window` is from, or 0 */
     struct process_code process;
     struct code_range range; /* the last one found: callers are often in the same file */
     struct walk_position start;
+    __u8 window[STACK_WINDOW_SIZE + sizeof(__u64)];
     struct walk walk;
 };
 
@@ -49,13 +53,35 @@ WALK_INLINE struct walk *walk_get(walk_ref ref) {
 }
 
 WALK_INLINE int walk_read_stack(walk_ref ref, __u64 address, __u64 *ret) {
-    return bpf_probe_read_user(ret, sizeof(*ret), (const void *)address) == 0
-               ? WALK_GO_ON
-               : WALK_UNREADABLE_STACK;
+    struct walk_slot *slot = walk_slot(ref);
+    __u64 start = address & -STACK_WINDOW_SIZE, offset = address % STACK_WINDOW_SIZE;
+    if (!slot || start == 0 || offset > STACK_WINDOW_SIZE - sizeof(*ret))
+        return WALK_UNREADABLE_STACK;
+    if (slot->window_at != start) {
+        slot->window_at = 0;
+        if (bpf_probe_read_user(slot->window, STACK_WINDOW_SIZE, (const void *)start) != 0)
+            return WALK_UNREADABLE_STACK;
+        slot->window_at = start;
+    }
+    *ret = walk_load_word(slot->window + offset);
+    return WALK_GO_ON;
 }
 
 WALK_INLINE bool walk_read_memory(walk_ref ref, __u64 address, void *out, __u32 size) {
     return bpf_probe_read_user(out, size, (const void *)address) == 0;
+}
+
+WALK_INLINE __u64 generated_code_key(walk_ref ref, __u64 pc) {
+    const struct walk_slot *slot = walk_slot(ref);
+    return slot ? memo_key(slot->process.start_time + slot->process.exec_id, pc) : 0;
+}
+
+WALK_INLINE bool walk_recall(walk_ref ref, __u64 pc, struct walk_memo *ret) {
+    return memo_get(generated_code_key(ref, pc), ret);
+}
+
+WALK_INLINE void walk_remember(walk_ref ref, __u64 pc, struct walk_memo memo) {
+    memo_put(generated_code_key(ref, pc), memo);
 }
 
 WALK_INLINE __u64 arena_word(__u32 index) {
@@ -86,6 +112,35 @@ WALK_INLINE bool range_holds(const struct code_range *range, __u64 address) {
     return address >= range->start && address < range->end;
 }
 
+/* `offset` is from the origin of the slot's range. */
+WALK_INLINE int find_row(struct walk_slot *slot, __u64 offset) {
+    struct code_directory directory = slot->range.directory;
+    __u64 granule = offset >> UNWIND_GRANULE_BITS;
+    if (granule >= directory.granule_count) {
+        slot->walk.code.row = (struct unwind_row){.kind = UNWIND_NO_RULE};
+        return WALK_GO_ON;
+    }
+
+    /* Within an epoch, a place in a directory stands for one granule of one file. */
+    __u64 key =
+        memo_key(slot->process.epoch, ((__u64)directory.at << UNWIND_GRANULE_BITS) + offset);
+    struct walk_memo memo;
+    if (!memo_get(key, &memo)) {
+        struct granule_rows rows;
+        ARENA_READ(rows, directory.at + granule);
+        if (rows.count == 0)
+            return WALK_NEEDS_DAEMON;
+        const __u64 mask = UNWIND_GRANULE_SIZE - 1;
+        memo = (struct walk_memo){
+            .first = arena_word(arena_search(rows.at, rows.count, 1, mask, offset & mask))};
+        /* The innermost frame is seldom at the same place twice. */
+        if (!slot->walk.position.interrupted)
+            memo_put(key, memo);
+    }
+    __builtin_memcpy(&slot->walk.code.row, &memo.first, sizeof(memo.first));
+    return WALK_GO_ON;
+}
+
 WALK_FUNCTION int walk_find_code(walk_ref ref, __u64 address) {
     struct walk_slot *slot = walk_slot(ref);
     if (!slot || slot->process.range_count == 0)
@@ -107,15 +162,6 @@ WALK_FUNCTION int walk_find_code(walk_ref ref, __u64 address) {
         slot->walk.hotspot.layout.code_end == 0)
         return WALK_NEEDS_DAEMON;
 
-    struct granule_rows rows = {ARENA_NO_RULE_AT, 1};
-    __u64 offset = address - range->origin, granule = offset >> UNWIND_GRANULE_BITS;
-    if (granule < range->directory.granule_count)
-        ARENA_READ(rows, range->directory.at + granule);
-    if (rows.count == 0)
-        return WALK_NEEDS_DAEMON;
-
-    const __u64 mask = UNWIND_GRANULE_SIZE - 1;
     slot->walk.code.kind = range->directory.kind;
-    ARENA_READ(slot->walk.code.row, arena_search(rows.at, rows.count, 1, mask, offset & mask));
-    return WALK_GO_ON;
+    return find_row(slot, address - range->origin);
 }

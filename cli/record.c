@@ -117,7 +117,7 @@ static int record_into(Session *session, int fd, Error *error) {
 
     if (!session->command.pid && !session->duration)
         log_info("recording; press Ctrl-C to stop");
-    if (sd_event_loop(loop) < 0) {
+    if (recorder_run(recorder) < 0) {
         log_warning("the recording ends early");
         session->ended_early = true;
     }

@@ -21,7 +21,7 @@ struct Intake {
     struct ring_buffer *ring;
     SidebandQueue sideband;
     nsec_t sideband_read_at;
-    bool sideband_was_busy;
+    SidebandOutcome outcome; /* of the drain at hand */
     nsec_t drain_start, wall_offset;
     Table hand_overs; /* stream -> HandOver *, until its sample comes */
     uint64_t tallied[COUNTER_COUNT];
@@ -31,20 +31,27 @@ static void tally(Intake *intake, const char *name, uint64_t amount) {
     (void)store_writer_tally(intake->config.writer, name, amount);
 }
 
-static void apply_sideband_event(Intake *intake, const SidebandEvent *event) {
-    ProcessTable *processes = intake->config.processes;
+static void apply_mapping(Intake *intake, const SidebandEvent *event) {
     KernelMapping mapping = {event->address,     event->address + event->size,
                              event->file_offset, event->device,
                              event->inode,       event->generation,
                              event->name};
+    int r = process_table_map(intake->config.processes, event->pid, event->tid, &mapping);
+    if (r < 0)
+        tally(intake, "missed.mappings", 1);
+    else if (r > 0)
+        intake->outcome = SIDEBAND_NEWS;
+}
+
+static void apply_sideband_event(Intake *intake, const SidebandEvent *event) {
+    ProcessTable *processes = intake->config.processes;
     switch (event->type) {
     case SIDEBAND_EXEC:
         process_table_begin_exec(processes, event->pid, event->time,
                                  event->pid && !cpus_sideband_exceeds_scope(intake->config.cpus));
         break;
     case SIDEBAND_MAPPING:
-        if (process_table_map(processes, event->pid, event->tid, &mapping) < 0)
-            tally(intake, "missed.mappings", 1);
+        apply_mapping(intake, event);
         break;
     case SIDEBAND_KERNEL_SYMBOL_ADDED:
         (void)kernel_symbols_add(intake->config.kernel, event->address, event->size, event->name);
@@ -55,13 +62,17 @@ static void apply_sideband_event(Intake *intake, const SidebandEvent *event) {
     case SIDEBAND_LOST:
         tally(intake, "missed.side_band_records", event->size);
         process_table_distrust(processes);
+        intake->outcome = SIDEBAND_NEWS;
         break;
     }
 }
 
 static void read_sideband(Intake *intake) {
     intake->sideband_read_at = clock_now(CLOCK_MONOTONIC);
-    intake->sideband_was_busy |= cpus_read_sideband(intake->config.cpus, &intake->sideband);
+    SidebandFill fill = cpus_read_sideband(intake->config.cpus, &intake->sideband);
+    if (fill != SIDEBAND_EMPTY)
+        intake->outcome =
+            fill == SIDEBAND_CROWDED ? SIDEBAND_NEWS : MAX(intake->outcome, SIDEBAND_ROUTINE);
 }
 
 /* A mapping's record is written before its code can run, so none that matters is missed. */
@@ -115,6 +126,7 @@ static void add_sample(Intake *intake, const struct sample_record *record) {
         tally(intake, "lost.out_of_memory", 1);
         return;
     }
+    raw_sample_cut_at_stale_code(sample);
     sample->time = time + intake->wall_offset;
     place_in_cgroup(intake, process, &record->task, time);
     sample->record.task.cgroup_id = process->cgroup_key;
@@ -178,8 +190,8 @@ int intake_ring_fd(const Intake *intake) {
     return programs_map_fd(intake->config.programs, "ring");
 }
 
-bool intake_drain(Intake *intake) {
-    intake->sideband_was_busy = false;
+SidebandOutcome intake_drain(Intake *intake) {
+    intake->outcome = SIDEBAND_QUIET;
     sources_before_drain(intake->config.sources);
     read_sideband(intake);
     intake->drain_start = intake->sideband_read_at;
@@ -188,7 +200,7 @@ bool intake_drain(Intake *intake) {
     apply_sideband(intake, intake->drain_start);
     sources_after_drain(intake->config.sources);
     /* What came during the drain waits for the next, as BPF's records of that time may too. */
-    return intake->sideband_was_busy || intake->sideband.taken < intake->sideband.events.count;
+    return intake->sideband.taken < intake->sideband.events.count ? SIDEBAND_NEWS : intake->outcome;
 }
 
 int intake_revive_cpus(Intake *intake, Error *error) {

@@ -25,8 +25,13 @@ void intake_free(Intake *intake);
 /* Readable when BPF asks for a drain. */
 int intake_ring_fd(const Intake *intake);
 
-/* Returns whether the side band had anything. */
-bool intake_drain(Intake *intake);
+typedef enum SidebandOutcome {
+    SIDEBAND_QUIET,
+    SIDEBAND_ROUTINE, /* it told only of familiar files */
+    SIDEBAND_NEWS,
+} SidebandOutcome;
+
+SidebandOutcome intake_drain(Intake *intake);
 
 /* Follows CPUs that went offline or came online. */
 int intake_revive_cpus(Intake *intake, Error *error);

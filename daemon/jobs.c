@@ -4,14 +4,14 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
-#include "base/clock.h"
-
 enum {
     MAX_THREADS = 64,
     USUAL_THREADS = 2,
     THREAD_STACK_SIZE = 1 << 20
 };
-/* When no job has started for this long while others wait, every thread is taken to hang. */
+/* When no job has started for this long while others wait, an idle thread joins in. */
+#define SLOW_AFTER (2 * NSEC_PER_MSEC)
+/* And after this long, every thread is taken to hang. */
 #define HUNG_AFTER (20 * NSEC_PER_MSEC)
 
 typedef struct JobQueue {
@@ -61,20 +61,16 @@ static void *work(void *argument) {
         job->run(job);
         pthread_mutex_lock(&pool->lock);
         queue_push(&pool->finished, job);
+        bool is_last = !pool->queued.first;
         pthread_mutex_unlock(&pool->lock);
-        eventfd_write(pool->event_fd, 1);
+        if (is_last)
+            eventfd_write(pool->event_fd, 1);
     }
     return NULL;
 }
 
 /* With the lock held. If a thread cannot start, the next call tries again. */
-static void add_thread_if_needed(JobPool *pool) {
-    nsec_t now = clock_now(CLOCK_MONOTONIC);
-    if (pool->queued_count <= pool->idle_threads || pool->thread_count == MAX_THREADS ||
-        (pool->thread_count >= USUAL_THREADS &&
-         (pool->idle_threads > 0 || now - pool->last_start < HUNG_AFTER)))
-        return;
-
+static void add_thread(JobPool *pool) {
     sigset_t all, old;
     pthread_attr_t attributes;
     sigfillset(&all);
@@ -85,7 +81,6 @@ static void add_thread_if_needed(JobPool *pool) {
         pool->thread_count++;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     pthread_attr_destroy(&attributes);
-    pool->last_start = now;
 }
 
 int job_pool_new(JobPool **ret) {
@@ -124,27 +119,41 @@ void job_pool_submit(JobPool *pool, Job *job) {
     pthread_mutex_lock(&pool->lock);
     queue_push(&pool->queued, job);
     pool->queued_count++;
-    add_thread_if_needed(pool);
     pthread_mutex_unlock(&pool->lock);
-    pthread_cond_signal(&pool->wake);
 }
 
-size_t job_pool_complete(JobPool *pool) {
-    eventfd_t ignored;
-    eventfd_read(pool->event_fd, &ignored);
+nsec_t job_pool_dispatch(JobPool *pool) {
+    if (pool->unfinished == 0)
+        return 0;
+    nsec_t now = clock_now(CLOCK_MONOTONIC);
+    pthread_mutex_lock(&pool->lock);
+    bool waiting = pool->queued_count > 0, spare = pool->idle_threads > 0;
+    nsec_t patience = spare || pool->thread_count < USUAL_THREADS ? SLOW_AFTER : HUNG_AFTER;
+    bool needs_thread =
+        waiting && (pool->idle_threads == pool->thread_count || now - pool->last_start >= patience);
+    if (needs_thread)
+        pool->last_start = now;
+    if (needs_thread && !spare && pool->thread_count < MAX_THREADS)
+        add_thread(pool);
+    nsec_t due_at = waiting ? pool->last_start + patience : 0;
+    pthread_mutex_unlock(&pool->lock);
+    if (needs_thread && spare)
+        pthread_cond_signal(&pool->wake);
+    return due_at;
+}
 
+void job_pool_complete(JobPool *pool) {
+    if (pool->unfinished == 0)
+        return;
     pthread_mutex_lock(&pool->lock);
     Job *job = TAKE_PTR(pool->finished.first);
-    add_thread_if_needed(pool);
     pthread_mutex_unlock(&pool->lock);
 
-    size_t count = 0;
-    for (Job *next; job; job = next, count++) {
+    for (Job *next; job; job = next) {
         next = job->next;
         pool->unfinished--;
         job->done(job);
     }
-    return count;
 }
 
 bool job_pool_is_idle(const JobPool *pool) {

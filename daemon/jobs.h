@@ -3,6 +3,7 @@
  * started in its place, up to a limit. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/macro.h"
 
 typedef struct Job Job;
@@ -20,11 +21,15 @@ int job_pool_new(JobPool **ret);
 /* Only when job_pool_is_idle(): a job that hangs still uses what it was given. */
 void job_pool_free(JobPool *pool);
 
-/* Readable when jobs are done. */
+/* Signals when the threads have run out of jobs. It is never read, so watch its edges. */
 int job_pool_fd(const JobPool *pool);
+/* The job waits for job_pool_dispatch(), so that one wake-up of one thread serves many. */
 void job_pool_submit(JobPool *pool, Job *job);
-/* Calls `done` of those that have run, and replaces hung threads. Returns how many it called. */
-size_t job_pool_complete(JobPool *pool);
+/* Sets a thread to the jobs that wait, and another if that one is slow or hangs. Returns when to
+ * call this again, or 0 if no job waits. */
+nsec_t job_pool_dispatch(JobPool *pool);
+/* Calls `done` of those that have run. */
+void job_pool_complete(JobPool *pool);
 bool job_pool_is_idle(const JobPool *pool);
 /* Whether no job waits for a thread. */
 bool job_pool_keeps_up(JobPool *pool);

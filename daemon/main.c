@@ -122,7 +122,7 @@ static int record(Daemon *daemon, Error *error) {
              daemon->scope.kind == SCOPE_MACHINE ? "the whole machine" : "the given cgroups",
              recorder_config.frequency, config->store);
     sd_notify(false, "READY=1");
-    int status = sd_event_loop(loop);
+    int status = recorder_run(recorder);
     sd_notify(false, "STOPPING=1\nSTATUS=");
 
     /* A failed flush is not the last word: finishing writes and reports again. */

@@ -3,6 +3,7 @@ recorder = declare_dependency(
   link_with: static_library(
     'recorder',
     files(
+      'cadence.c',
       'events.c',
       'host/app.c',
       'host/census.c',

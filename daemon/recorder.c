@@ -1,7 +1,6 @@
 #include "daemon/recorder.h"
 
 #include <malloc.h>
-#include <poll.h>
 #include <pwd.h>
 #include <strings.h>
 #include <sys/resource.h>
@@ -10,16 +9,22 @@
 #include "base/log.h"
 #include "base/privileges.h"
 #include "base/units.h"
+#include "daemon/cadence.h"
 #include "daemon/intake.h"
 #include "daemon/kernel/host_check.h"
 
-#define DRAIN_INTERVAL (250 * NSEC_PER_MSEC)
-/* After a wake-up the next is no sooner than this, so that a storm of events costs few. It is short
- * enough to open the files of a process that lives 20 ms. */
-#define BUSY_DRAIN_INTERVAL (4 * NSEC_PER_MSEC)
+#define DRAIN_INTERVAL NSEC_PER_SEC
+/* The sources of waits and allocations have rounds of their own to make. */
+#define POLLING_DRAIN_INTERVAL (250 * NSEC_PER_MSEC)
+#define POLLING_EVENTS (EVENTS_OF_WAITS | EVENT_BIT(EVENT_ALLOC))
+/* A flush waits this long for the samples that jobs are naming. */
+#define MAX_FLUSH_DELAY (100 * NSEC_PER_MSEC)
+/* A wall clock that drifts by less than this between flushes leaves no gap. */
+#define MAX_CLOCK_DRIFT (250 * NSEC_PER_MSEC)
 /* The work is little, and must be done while a short-lived process still exists. */
 #define RECORDER_NICENESS (-10)
 #define STOP_TIMEOUT (10 * NSEC_PER_SEC)
+#define STOP_POLL_INTERVAL (4 * NSEC_PER_MSEC)
 
 #define INDEX_CACHE_SIZE (512 * MIB)
 #define MAX_RESIDENT_FILE_MEMORY (32 * MIB)
@@ -57,8 +62,10 @@ struct Recorder {
     Monitor *monitor;
     Intake *intake;
 
-    sd_event_source *timer, *ring_source, *sideband_source, *job_source, *index_source;
-    nsec_t flushed_at, flushed_at_wall;
+    sd_event *loop;
+    Cadence cadence;
+    nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
+    nsec_t drained_at, flushed_at, flushed_at_wall;
     bool store_fails;
 };
 
@@ -120,6 +127,7 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     if (!recorder)
         return error_out_of_memory(error);
     recorder->config = *config;
+    recorder->cadence = CADENCE_INIT;
     check_debug_folders(config->debug_folders);
     raise_file_limit();
     (void)setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
@@ -151,18 +159,10 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     return 0;
 }
 
-static void remove_sources(Recorder *recorder) {
-    sd_event_source **sources[] = {&recorder->timer, &recorder->ring_source,
-                                   &recorder->sideband_source, &recorder->job_source,
-                                   &recorder->index_source};
-    for (size_t i = 0; i < ELEMENTSOF(sources); i++)
-        *sources[i] = sd_event_source_disable_unref(*sources[i]);
-}
-
 void recorder_free(Recorder *recorder) {
     if (!recorder)
         return;
-    remove_sources(recorder);
+    cadence_close(&recorder->cadence);
     intake_free(TAKE_PTR(recorder->intake));
     cpus_free(TAKE_PTR(recorder->cpus));
     opener_free(TAKE_PTR(recorder->opener));
@@ -190,7 +190,7 @@ void recorder_free(Recorder *recorder) {
 static int flush(Recorder *recorder, Error *error) {
     nsec_t now = clock_now(CLOCK_MONOTONIC), until = clock_now(CLOCK_REALTIME);
     nsec_t since = until - (now - recorder->flushed_at);
-    if (llabs(since - recorder->flushed_at_wall) < DRAIN_INTERVAL)
+    if (llabs(since - recorder->flushed_at_wall) < MAX_CLOCK_DRIFT)
         since = MIN(recorder->flushed_at_wall, until);
     recorder->flushed_at = now;
     recorder->flushed_at_wall = until;
@@ -209,7 +209,8 @@ static int keep_house(Recorder *recorder) {
 
     process_table_sweep(recorder->processes);
     cgroup_table_sweep(recorder->cgroups);
-    binaries_trim(recorder->binaries);
+    if (binaries_trim(recorder->binaries))
+        namer_forget_frames(recorder->namer);
     if (procfs_own_file_memory() > MAX_RESIDENT_FILE_MEMORY)
         binaries_release_pages(recorder->binaries);
     (void)kernel_symbols_refresh(recorder->kernel);
@@ -220,71 +221,72 @@ static int keep_house(Recorder *recorder) {
     return r < 0 ? log_error_errno(r, "%s", error.message) : 0;
 }
 
-/* One turn of all the work. Events come first, as process_scan() requires. Returns whether the side
- * band was busy. */
-static int turn(Recorder *recorder) {
-    bool busy = intake_drain(recorder->intake);
+/* One turn of all the work. Events come first, as process_scan() requires. */
+static int turn(Recorder *recorder, int inputs) {
+    recorder->drained_at = clock_now(CLOCK_MONOTONIC);
+    SidebandOutcome sideband = intake_drain(recorder->intake);
     job_pool_complete(recorder->jobs);
-    int r = binaries_receive(recorder->binaries);
+    int r = inputs & INPUT_BIT(INPUT_INDEXER) ? binaries_receive(recorder->binaries) : 0;
     mapped_files_advance(recorder->files);
-    pipeline_advance(recorder->pipeline);
+    pipeline_advance(recorder->pipeline, inputs != INPUT_BIT(INPUT_JOBS));
     sources_advance(recorder->sources);
     monitor_advance(recorder->monitor);
-    return r < 0 ? log_error_errno(r, "the process that indexes files is gone") : busy;
+    recorder->jobs_due_at = job_pool_dispatch(recorder->jobs);
+    if (r < 0)
+        return log_error_errno(r, "the process that indexes files is gone");
+    if (sideband == SIDEBAND_QUIET && !(inputs & INPUT_BIT(INPUT_SIDEBAND)))
+        return 0;
+    return cadence_rest_sideband(&recorder->cadence, sideband == SIDEBAND_NEWS);
 }
 
-static int listen_for_events(Recorder *recorder, bool listen) {
-    int state = listen ? SD_EVENT_ON : SD_EVENT_OFF;
-    int r = sd_event_source_set_enabled(recorder->ring_source, state);
-    return r < 0 ? r : sd_event_source_set_enabled(recorder->sideband_source, state);
+static nsec_t flush_due_at(const Recorder *recorder) {
+    return recorder->flushed_at + STORE_FLUSH_INTERVAL +
+           (job_pool_is_idle(recorder->jobs) ? 0 : MAX_FLUSH_DELAY);
 }
 
-static int schedule_drain(Recorder *recorder, bool busy) {
-    int r = listen_for_events(recorder, !busy);
-    /* Starting to listen swallows the signal of a record that came just before. */
-    if (r >= 0 && !busy && !cpus_sideband_is_empty(recorder->cpus)) {
-        busy = true;
-        r = listen_for_events(recorder, false);
+static nsec_t next_turn_at(const Recorder *recorder) {
+    if (!cadence_rests_sideband(&recorder->cadence) && !cpus_sideband_is_empty(recorder->cpus))
+        return 0;
+    bool polls = recorder->config.events & POLLING_EVENTS;
+    nsec_t next = recorder->drained_at + (polls ? POLLING_DRAIN_INTERVAL : DRAIN_INTERVAL);
+    next = MIN(next, flush_due_at(recorder));
+    return recorder->jobs_due_at ? MIN(next, recorder->jobs_due_at) : next;
+}
+
+/* Returns whether the caller's loop goes on. */
+static int serve_caller(sd_event *loop) {
+    int r;
+    while ((r = sd_event_run(loop, 0)) > 0 && sd_event_get_state(loop) != SD_EVENT_FINISHED)
+        continue;
+    return r < 0 ? r : sd_event_get_state(loop) != SD_EVENT_FINISHED;
+}
+
+int recorder_run(Recorder *recorder) {
+    int inputs = INPUT_BIT(INPUT_CALLER);
+    while (inputs >= 0) {
+        int r = inputs & INPUT_BIT(INPUT_CALLER) ? serve_caller(recorder->loop) : 1, code = 0;
+        if (r == 0)
+            return sd_event_get_exit_code(recorder->loop, &code) ?: code;
+        if (r > 0)
+            r = turn(recorder, inputs);
+        if (r >= 0 && recorder->drained_at >= flush_due_at(recorder))
+            r = keep_house(recorder);
+        if (r >= 0)
+            r = cadence_resume(&recorder->cadence);
+        inputs = r < 0 ? r : cadence_wait(&recorder->cadence, next_turn_at(recorder));
     }
-    nsec_t next = MIN(clock_now(CLOCK_MONOTONIC) + (busy ? BUSY_DRAIN_INTERVAL : DRAIN_INTERVAL),
-                      recorder->flushed_at + STORE_FLUSH_INTERVAL);
-    if (r >= 0)
-        r = sd_event_source_set_time(recorder->timer, next / NSEC_PER_USEC + 1);
-    return r < 0 ? r : sd_event_source_set_enabled(recorder->timer, SD_EVENT_ONESHOT);
+    return inputs;
 }
 
-static int work(Recorder *recorder, sd_event_source *cause) {
-    int r = turn(recorder);
-    bool busy = r > 0 || cause == recorder->ring_source || cause == recorder->sideband_source;
-    if (r >= 0 && clock_now(CLOCK_MONOTONIC) - recorder->flushed_at >= STORE_FLUSH_INTERVAL)
-        r = keep_house(recorder);
-    if (r >= 0)
-        r = schedule_drain(recorder, busy);
-    return r < 0 ? sd_event_exit(sd_event_source_get_event(cause), r) : 0;
-}
-
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *recorder) {
-    return work(recorder, source);
-}
-
-static int on_timer(sd_event_source *source, uint64_t time, void *recorder) {
-    return work(recorder, source);
-}
-
-static int add_sources(Recorder *recorder, sd_event *loop) {
-    const struct {
-        sd_event_source **source;
-        int fd;
-    } inputs[] = {
-        {&recorder->ring_source, intake_ring_fd(recorder->intake)},
-        {&recorder->sideband_source, cpus_sideband_fd(recorder->cpus)},
-        {&recorder->job_source, job_pool_fd(recorder->jobs)},
-        {&recorder->index_source, binaries_fd(recorder->binaries)},
+static int open_cadence(Recorder *recorder) {
+    const int fds[INPUT_COUNT] = {
+        [INPUT_RING] = intake_ring_fd(recorder->intake),
+        [INPUT_SIDEBAND] = cpus_sideband_fd(recorder->cpus),
+        [INPUT_JOBS] = job_pool_fd(recorder->jobs),
+        [INPUT_INDEXER] = binaries_fd(recorder->binaries),
+        [INPUT_CALLER] = sd_event_get_fd(recorder->loop),
     };
-    int r = sd_event_add_time(loop, &recorder->timer, CLOCK_MONOTONIC, 0, 1, on_timer, recorder);
-    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(inputs); i++)
-        r = sd_event_add_io(loop, inputs[i].source, inputs[i].fd, EPOLLIN, on_readable, recorder);
-    return r;
+    return cadence_open(&recorder->cadence, fds);
 }
 
 static nsec_t timer_period(const Recorder *recorder) {
@@ -330,6 +332,7 @@ static int build_pipeline(Recorder *recorder) {
 
 int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Error *error) {
     recorder->writer = writer;
+    recorder->loop = loop;
     int r = build_pipeline(recorder);
     if (r < 0)
         return error_set(error, r, "cannot set up recording: %m");
@@ -369,12 +372,12 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
     if (r >= 0)
         r = intake_new(&intake, &recorder->intake);
     if (r >= 0)
-        r = add_sources(recorder, loop);
+        r = open_cadence(recorder);
     return r < 0 ? error_set(error, r, "cannot set up recording: %m") : 0;
 }
 
 int recorder_stop(Recorder *recorder, Error *error) {
-    remove_sources(recorder);
+    cadence_forget(&recorder->cadence, INPUT_CALLER);
     cpus_stop_sampling(recorder->cpus);
     sources_stop(recorder->sources);
     programs_detach(recorder->programs);
@@ -384,12 +387,12 @@ int recorder_stop(Recorder *recorder, Error *error) {
     intake_drain(recorder->intake);
     monitor_stop(recorder->monitor);
     int r = flush(recorder, error);
-    while (turn(recorder) >= 0 && clock_now(CLOCK_MONOTONIC) - stopped_at < STOP_TIMEOUT &&
-           !(pipeline_is_empty(recorder->pipeline) && job_pool_is_idle(recorder->jobs))) {
-        struct pollfd fds[] = {{job_pool_fd(recorder->jobs), POLLIN},
-                               {binaries_fd(recorder->binaries), POLLIN}};
-        (void)poll(fds, ELEMENTSOF(fds), BUSY_DRAIN_INTERVAL / NSEC_PER_MSEC);
-    }
+    int inputs = 0;
+    while (inputs >= 0 && turn(recorder, inputs) >= 0 &&
+           recorder->drained_at - stopped_at < STOP_TIMEOUT &&
+           !(pipeline_is_empty(recorder->pipeline) && job_pool_is_idle(recorder->jobs)))
+        inputs = cadence_resume(&recorder->cadence)
+                     ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
     size_t lost = pipeline_give_up(recorder->pipeline);
     if (lost > 0)
         (void)store_writer_tally(recorder->writer, "lost.process_stalled", lost);

@@ -35,9 +35,12 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error);
 void recorder_free(Recorder *recorder);
 DEFINE_CLEANUP(Recorder *, recorder_free)
 
-/* Starts sampling. Should the recorder break, it logs why and ends the loop with a negative errno.
- * The writer must outlive the recorder. */
+/* Starts sampling. The writer and the loop must outlive the recorder. */
 int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Error *error);
+
+/* Records, and serves the loop, until that ends. Returns its exit code, or a negative errno if the
+ * recorder breaks. */
+int recorder_run(Recorder *recorder);
 
 /* After the loop has ended: stops sampling, names what it holds, and flushes the writer. */
 int recorder_stop(Recorder *recorder, Error *error);

@@ -210,6 +210,11 @@ static ssize_t intern_child(Interner *interner, uint32_t parent, Frame *frame) {
     ssize_t id = intern_frame(interner, frame);
     if (id < 0)
         return id;
+    /* A new stack's nodes are made in a row, so a parent's first child is often the next. */
+    const Node *nodes = (const void *)interner->nodes.keys;
+    if (parent + 1 < interner->nodes.count && nodes[parent + 1].parent == parent &&
+        nodes[parent + 1].frame == id)
+        return parent + 1;
     FrameHint *hint = table_value(&interner->frames, id);
     if (hint->node != 0 && hint->parent == parent)
         return hint->node;

@@ -35,7 +35,7 @@ struct KernelSymbols {
     Listing listing;
     ARRAY(Program) programs; /* sorted */
     Table frames;            /* a symbol's index -> Frame *, made when first asked for */
-    uint64_t modules_hash;
+    uint64_t modules_hash, version;
 };
 
 static void listing_clear(Listing *listing) {
@@ -102,6 +102,7 @@ static Program *program_at(const KernelSymbols *symbols, uint64_t address) {
 }
 
 int kernel_symbols_add(KernelSymbols *symbols, uint64_t address, uint64_t size, const char *name) {
+    symbols->version++;
     kernel_symbols_remove(symbols, address);
     if (symbols->programs.count == PROGRAMS_MAX)
         return -ENOSPC;
@@ -120,6 +121,7 @@ int kernel_symbols_add(KernelSymbols *symbols, uint64_t address, uint64_t size, 
 }
 
 void kernel_symbols_remove(KernelSymbols *symbols, uint64_t address) {
+    symbols->version++;
     Program *program = program_at(symbols, address);
     if (!program || program->address != address)
         return;
@@ -149,6 +151,7 @@ static int read_line(KernelSymbols *symbols, Listing *listing, char *line) {
 }
 
 static void drop_listing(KernelSymbols *symbols) {
+    symbols->version++;
     for (size_t i = 0; i < symbols->frames.count; i++)
         free(*(Frame **)table_value(&symbols->frames, i));
     table_clear(&symbols->frames);
@@ -252,4 +255,8 @@ Frame *kernel_symbols_frame(KernelSymbols *symbols, uint64_t address) {
                           .module = listing_module(listing, symbol),
                           .kind = FRAME_KERNEL};
     return *frame;
+}
+
+uint64_t kernel_symbols_version(const KernelSymbols *symbols) {
+    return symbols->version;
 }

@@ -22,3 +22,5 @@ int kernel_symbols_refresh(KernelSymbols *symbols);
 
 /* The frame of the function around `address`, or NULL. It is valid until a call above. */
 Frame *kernel_symbols_frame(KernelSymbols *symbols, uint64_t address);
+/* A frame, and the address that it is given for, hold while this stays the same. */
+uint64_t kernel_symbols_version(const KernelSymbols *symbols);

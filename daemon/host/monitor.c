@@ -7,6 +7,8 @@
 #include "daemon/host/lives.h"
 
 #define ROUND_INTERVAL (5 * NSEC_PER_SEC)
+/* Rounds ride on the recorder's turns, which can be a second apart. */
+#define ROUND_SLACK (NSEC_PER_SEC / 2)
 /* Readers take a running process for alive a little longer than this after its last life. */
 #define LIFE_INTERVAL (10 * NSEC_PER_MINUTE)
 #define BUSY_LIFE_INTERVAL NSEC_PER_MINUTE
@@ -182,7 +184,7 @@ static void take_round(Monitor *monitor, nsec_t now, bool last) {
 
 void monitor_advance(Monitor *monitor) {
     nsec_t now = clock_now(CLOCK_MONOTONIC);
-    bool round_is_due = now - monitor->round_time >= ROUND_INTERVAL;
+    bool round_is_due = now - monitor->round_time >= ROUND_INTERVAL - ROUND_SLACK;
     if (round_is_due)
         take_round(monitor, now, false);
     jvm_counters_read(monitor->jvms, round_is_due);

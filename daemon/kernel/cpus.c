@@ -216,12 +216,14 @@ bool cpus_sideband_is_empty(const Cpus *cpus) {
     return true;
 }
 
-bool cpus_read_sideband(Cpus *cpus, SidebandQueue *queue) {
-    bool found = !cpus_sideband_is_empty(cpus);
-    ARRAY_FOREACH(cpu, &cpus->cpus)
-        sideband_ring_read(&cpu->ring, queue);
+SidebandFill cpus_read_sideband(Cpus *cpus, SidebandQueue *queue) {
+    SidebandFill fullest = SIDEBAND_EMPTY;
+    ARRAY_FOREACH(cpu, &cpus->cpus) {
+        SidebandFill fill = sideband_ring_read(&cpu->ring, queue);
+        fullest = MAX(fullest, fill);
+    }
     sideband_queue_sort(queue);
-    return found;
+    return fullest;
 }
 
 bool cpus_sideband_exceeds_scope(const Cpus *cpus) {

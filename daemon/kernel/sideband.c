@@ -102,10 +102,10 @@ static void queue_record(SidebandQueue *queue, const struct perf_event_header *h
     queue->events.items[queue->events.count++] = event;
 }
 
-void sideband_ring_read(SidebandRing *ring, SidebandQueue *queue) {
+SidebandFill sideband_ring_read(SidebandRing *ring, SidebandQueue *queue) {
     if (sideband_ring_is_empty(ring))
-        return;
-    uint64_t head = ring_head(ring);
+        return SIDEBAND_EMPTY;
+    uint64_t head = ring_head(ring), used = head - ring->page->data_tail;
     struct perf_event_header header;
     for (uint64_t tail = ring->page->data_tail; tail < head; tail += header.size) {
         uint8_t bytes[RECORD_MAX_SIZE];
@@ -118,6 +118,7 @@ void sideband_ring_read(SidebandRing *ring, SidebandQueue *queue) {
         }
     }
     __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+    return used > ring->page->data_size / 4 ? SIDEBAND_CROWDED : SIDEBAND_ROOMY;
 }
 
 static int compare_events(const void *a, const void *b) {

@@ -1,5 +1,7 @@
 #include "daemon/pipeline/namer.h"
 
+#include "daemon/pipeline/frame_cache.h"
+
 static const char *const incomplete_tallies[WALK_STATUS_COUNT] = {
     [WALK_TOO_DEEP] = "incomplete.too_deep",
     [WALK_NO_RULE] = "incomplete.no_unwind_rule",
@@ -36,6 +38,7 @@ struct Namer {
     NamerConfig config;
     EventType timer;
     Frame incomplete, unknown, unknown_generated, unknown_kernel;
+    FrameCache cache;
 
     /* Of the sample at hand. */
     FrameList stack;
@@ -71,7 +74,10 @@ static Frame *unnamed(Namer *namer, Unnamed reason, Frame *stand_in) {
 }
 
 static Frame *kernel_frame(Namer *namer, uint64_t address) {
-    Frame *frame = kernel_symbols_frame(namer->config.kernel, address);
+    uint64_t version = kernel_symbols_version(namer->config.kernel);
+    Frame *frame = frame_cache_get(&namer->cache, version, address);
+    if (!frame && (frame = kernel_symbols_frame(namer->config.kernel, address)))
+        frame_cache_put(&namer->cache, version, address, frame);
     return frame ? frame : unnamed(namer, UNNAMED_KERNEL, &namer->unknown_kernel);
 }
 
@@ -82,7 +88,14 @@ static Unnamed why_unindexed(const MappedFile *file) {
                                                                              : UNNAMED_FILE_SLOW;
 }
 
+static Frame *count_if_nameless(Namer *namer, Frame *frame) {
+    return !frame || frame->name ? frame : unnamed(namer, UNNAMED_NO_SYMBOL, frame);
+}
+
 static Frame *native_frame(Namer *namer, const AddressSpace *space, uint64_t address) {
+    Frame *cached = space ? frame_cache_get(&namer->cache, space->version, address) : NULL;
+    if (cached)
+        return count_if_nameless(namer, cached);
     const Mapping *mapping = address_space_find(space, address);
     if (!mapping)
         return unnamed(namer, UNNAMED_UNMAPPED, &namer->unknown);
@@ -92,7 +105,8 @@ static Frame *native_frame(Namer *namer, const AddressSpace *space, uint64_t add
     uint64_t bias;
     if (mapping_index(mapping, &bias)) {
         Frame *frame = binary_frame(namer->config.binaries, mapping->file->binary, address - bias);
-        return !frame || frame->name ? frame : unnamed(namer, UNNAMED_NO_SYMBOL, frame);
+        frame_cache_put(&namer->cache, space->version, address, frame);
+        return count_if_nameless(namer, frame);
     }
     Frame *frame = &namer->unindexed[namer->unindexed_count++ % USER_MAX_FRAMES];
     *frame = (Frame){.module = mapping->file->module,
@@ -116,10 +130,25 @@ static int push_generated(Namer *namer, const FrameList *generated, size_t *next
     return r;
 }
 
+/* The reads then wait for memory together, and not in turn. */
+static void prefetch_frames(Namer *namer, const RawSample *sample) {
+    uint64_t kernel = kernel_symbols_version(namer->config.kernel);
+    for (size_t i = 0; i < sample->record.word_count; i++) {
+        uint64_t word = sample->words[i];
+        if (i < sample->record.kernel_words)
+            __builtin_prefetch(frame_cache_entry(&namer->cache, kernel, word - (i > 0)));
+        else if (sample->space && WORD_TAG(word) == WORD_NATIVE)
+            __builtin_prefetch(frame_cache_entry(&namer->cache, sample->space->version, word));
+    }
+    ARRAY_FOREACH(frame, &sample->generated)
+        __builtin_prefetch(*frame ? &(*frame)->memo : NULL);
+}
+
 /* Innermost first. */
 static int name_stack(Namer *namer, const RawSample *sample) {
     const struct sample_record *record = &sample->record;
     size_t next_generated = 0;
+    prefetch_frames(namer, sample);
     int r = 0;
     for (size_t i = 0; r >= 0 && i + sample->hidden_words < record->word_count; i++) {
         uint64_t word = sample->words[i];
@@ -186,4 +215,8 @@ void namer_store(Namer *namer, const RawSample *sample) {
     for (int reason = 0; reason < UNNAMED_COUNT; reason++)
         if (namer->unnamed[reason])
             (void)store_writer_tally(writer, unnamed_tallies[reason], namer->unnamed[reason]);
+}
+
+void namer_forget_frames(Namer *namer) {
+    memset(&namer->cache, 0, sizeof(namer->cache));
 }

@@ -3,6 +3,8 @@
 #include "daemon/pipeline/walker.h"
 
 #define MAX_WAIT (20 * NSEC_PER_SEC)
+/* Else on a large host each job's end would wake us to start the next, with a few samples each. */
+#define BATCH_TIME (100 * NSEC_PER_MSEC)
 #define MIN_TIME_BETWEEN_SCANS (5 * NSEC_PER_SEC)
 
 /* A runtime does one batch at a time, since each may void the frames that the last one gave out. */
@@ -12,6 +14,7 @@ typedef struct RuntimeJob {
     Process *process;
     Runtime *runtime;
     bool running;
+    bool is_due; /* the next batch may start */
     nsec_t start_time;
     bool after_exit; /* the batch began after the process's last word */
     SampleList batch, next_batch;
@@ -219,10 +222,13 @@ static void queue_for_runtime(Pipeline *pipeline, RawSample *sample) {
     /* A runtime that keeps up gets its samples even when stalled files have used up the room. */
     bool hung = job && job->running &&
                 pipeline->now - job->start_time > (has_room(pipeline) ? MAX_WAIT : NSEC_PER_SEC);
+    if (job)
+        job->is_due |= sample->record.is_urgent || sample->hand_over ||
+                       pipeline->now - (nsec_t)sample->record.header.time > BATCH_TIME;
     enlist(pipeline, job && !hung ? &job->next_batch : NULL, sample);
 }
 
-static void tend_runtime_jobs(Pipeline *pipeline) {
+static void tend_runtime_jobs(Pipeline *pipeline, bool start_all) {
     for (size_t i = pipeline->runtime_jobs.count; i-- > 0;) {
         RuntimeJob *job = *(RuntimeJob **)table_value(&pipeline->runtime_jobs, i);
         if (pipeline->giving_up || (job->running && pipeline->now - job->start_time > MAX_WAIT)) {
@@ -238,6 +244,9 @@ static void tend_runtime_jobs(Pipeline *pipeline) {
             free(job);
             continue;
         }
+        if (!start_all && !job->is_due && !job->process->end_time)
+            continue;
+        job->is_due = false;
         job->batch = job->next_batch;
         job->next_batch = (SampleList){0};
         job->running = true;
@@ -292,7 +301,7 @@ static void advance_all(Pipeline *pipeline, SampleList samples) {
     array_clear(&samples);
 }
 
-void pipeline_advance(Pipeline *pipeline) {
+void pipeline_advance(Pipeline *pipeline, bool start_all) {
     pipeline->now = clock_now(CLOCK_MONOTONIC);
     for (size_t i = pipeline->held.count; i-- > 0;) {
         const Process *process = *(Process *const *)table_key(&pipeline->held, i);
@@ -305,7 +314,7 @@ void pipeline_advance(Pipeline *pipeline) {
     SampleList waiting = pipeline->waiting;
     pipeline->waiting = (SampleList){0};
     advance_all(pipeline, waiting);
-    tend_runtime_jobs(pipeline);
+    tend_runtime_jobs(pipeline, start_all);
 }
 
 void pipeline_stop_waiting_for_exit(Pipeline *pipeline) {
@@ -315,7 +324,7 @@ void pipeline_stop_waiting_for_exit(Pipeline *pipeline) {
 size_t pipeline_give_up(Pipeline *pipeline) {
     pipeline_stop_waiting_for_exit(pipeline);
     pipeline->giving_up = true;
-    pipeline_advance(pipeline);
+    pipeline_advance(pipeline, true);
     return pipeline->count;
 }
 

@@ -30,8 +30,9 @@ void pipeline_free(Pipeline *pipeline);
 
 /* Takes the sample. */
 void pipeline_add(Pipeline *pipeline, RawSample *sample);
-/* Moves on what can move, and starts the runtimes' jobs. Call it after a batch of anything. */
-void pipeline_advance(Pipeline *pipeline);
+/* Moves on what can move, and starts the runtimes' jobs: all, or those that should not wait for
+ * more samples. Call it after a batch of anything. */
+void pipeline_advance(Pipeline *pipeline, bool start_all);
 
 /* No sample waits for an exit any more. */
 void pipeline_stop_waiting_for_exit(Pipeline *pipeline);

@@ -79,6 +79,21 @@ void raw_sample_free(RawSample *sample) {
     free(sample);
 }
 
+void raw_sample_cut_at_stale_code(RawSample *sample) {
+    const StaleCode *stale = &sample->process->stale;
+    struct sample_record *record = &sample->record;
+    if ((nsec_t)record->header.time >= stale->until)
+        return;
+    for (size_t i = record->kernel_words; i < record->word_count; i++) {
+        if (sample->words[i] < stale->start || sample->words[i] >= stale->end)
+            continue;
+        record->word_count = i + 1;
+        record->status = WALK_RULES_LATE;
+        sample->first_new_word = i;
+        hand_over_free(TAKE_PTR(sample->hand_over));
+    }
+}
+
 size_t raw_sample_size(const RawSample *sample) {
     return sizeof(*sample) + sample->record.word_count * sizeof(__u64) +
            (sample->detail ? sizeof(*sample->detail) : 0) +

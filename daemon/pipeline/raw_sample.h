@@ -51,6 +51,9 @@ RawSample *raw_sample_new(const struct sample_record *record, Process *process,
                           HandOver *hand_over);
 void raw_sample_free(RawSample *sample);
 
+/* Drops the callers that BPF found by the rules of code that was no longer there. */
+void raw_sample_cut_at_stale_code(RawSample *sample);
+
 size_t raw_sample_size(const RawSample *sample);
 
 static inline bool word_is_generated(uint64_t word) {

@@ -163,7 +163,7 @@ static int name_word(Runtime *runtime, RawSample *sample, size_t index) {
 
 static void name_sample(Runtime *runtime, RawSample *sample) {
     const struct sample_record *record = &sample->record;
-    int r = 0;
+    int r = ARRAY_RESERVE(&sample->generated, (size_t)2 * record->word_count);
     sample->hidden_words = 0;
     for (size_t i = record->kernel_words; r >= 0 && i + sample->hidden_words < record->word_count;
          i++)

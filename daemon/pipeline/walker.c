@@ -25,6 +25,13 @@ static int walk_note_transient(Walker *walker, __u64 id) {
     return 0;
 }
 
+static bool walk_recall(Walker *walker, __u64 pc, struct walk_memo *ret) {
+    return false;
+}
+
+static void walk_remember(Walker *walker, __u64 pc, struct walk_memo memo) {
+}
+
 static int walk_find_code(Walker *walker, __u64 address) {
     const Mapping *mapping = address_space_find(walker->sample->space, address);
     if (!mapping)

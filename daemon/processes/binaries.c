@@ -98,6 +98,10 @@ static int add_binary(Binaries *binaries, IndexRequest request, const char *modu
     return 0;
 }
 
+bool binaries_have(const Binaries *binaries, const FileStamp *stamp) {
+    return table_find(&binaries->by_stamp, stamp) >= 0;
+}
+
 static int acquire_known(Binaries *binaries, const FileStamp *stamp, Binary **ret) {
     Binary **known = table_get(&binaries->by_stamp, stamp);
     if (!known)
@@ -197,11 +201,13 @@ static void remove_unused(Binaries *binaries) {
     }
 }
 
-void binaries_trim(Binaries *binaries) {
+bool binaries_trim(Binaries *binaries) {
     remove_unused(binaries);
-    if (binaries->cached_addresses > MAX_CACHED_ADDRESSES)
-        for (size_t i = 0; i < binaries->by_stamp.count; i++)
-            forget_frames(binaries, binary_at(binaries, i));
+    if (binaries->cached_addresses <= MAX_CACHED_ADDRESSES)
+        return false;
+    for (size_t i = 0; i < binaries->by_stamp.count; i++)
+        forget_frames(binaries, binary_at(binaries, i));
+    return true;
 }
 
 void binaries_release_pages(Binaries *binaries) {

@@ -36,6 +36,7 @@ int binaries_fd(const Binaries *binaries);
 /* Returns how many have settled, or -EPIPE if the indexer is gone. */
 int binaries_receive(Binaries *binaries);
 
+bool binaries_have(const Binaries *binaries, const FileStamp *stamp);
 /* A reference to the binary with the request's stamp, whose indexing starts if it is new. */
 int binaries_acquire(Binaries *binaries, IndexRequest request, const char *module, Binary **ret);
 /* The vDSO has no file, but every 64-bit process has the same as ours. */
@@ -46,7 +47,8 @@ void binaries_release(Binaries *binaries, Binary *binary);
  * memory. The binary must have an index. */
 Frame *binary_frame(Binaries *binaries, Binary *binary, uint64_t address);
 
-/* Brings unused binaries and cached frames back under their limits. */
-void binaries_trim(Binaries *binaries);
+/* Brings unused binaries and cached frames back under their limits. Returns whether that freed
+ * frames of a binary in use. */
+bool binaries_trim(Binaries *binaries);
 /* Gives back the index pages that look-ups made resident. */
 void binaries_release_pages(Binaries *binaries);

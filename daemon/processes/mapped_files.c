@@ -11,24 +11,30 @@
 #define RETRY_AFTER NSEC_PER_SEC
 /* Files that wait for room in the indexer. Each holds two descriptors. */
 #define MAX_BACKLOG 1024
+#define MAX_OPENED_INODES 4096
 #define VDSO_PATH "[vdso]"
 
 typedef struct FileKey {
     uint64_t device, inode;
 } FileKey;
 
+typedef struct InodeKey {
+    uint64_t device, inode, generation;
+} InodeKey;
+
 struct MappedFiles {
     Binaries *binaries;
     JobPool *jobs;
     Table newest;                    /* FileKey -> MappedFile *, without a reference */
+    Table opened;                    /* InodeKey -> the FileStamp that it last had */
     ARRAY(struct OpenJob *) backlog; /* oldest first */
 };
 
 typedef struct OpenJob {
     Job job;
     MappedFile *file;
-    uint32_t tid;
-    uint64_t start, end;
+    FileRoute route;
+    FileStamp expected; /* zero unless the file is familiar */
     int file_fd,
         root_fd; /* O_PATH, which never waits for a filesystem's server, not even to close */
     FileStamp stamp;
@@ -38,7 +44,8 @@ int mapped_files_new(Binaries *binaries, JobPool *jobs, MappedFiles **ret) {
     MappedFiles *files = malloc(sizeof(*files));
     if (!files)
         return -ENOMEM;
-    *files = (MappedFiles){binaries, jobs, TABLE_OF(FileKey, MappedFile *)};
+    *files = (MappedFiles){binaries, jobs, TABLE_OF(FileKey, MappedFile *),
+                           TABLE_OF(InodeKey, FileStamp)};
     *ret = files;
     return 0;
 }
@@ -57,6 +64,7 @@ void mapped_files_free(MappedFiles *files) {
         open_job_free(*job);
     array_clear(&files->backlog);
     table_clear(&files->newest);
+    table_clear(&files->opened);
     free(files);
 }
 
@@ -166,13 +174,13 @@ static bool accept_file(OpenJob *job, int fd, bool by_mapping) {
 }
 
 static bool open_by_range(OpenJob *job, uint64_t start, uint64_t end) {
-    return accept_file(job, procfs_locate_mapping(job->tid, start, end), true);
+    return accept_file(job, procfs_locate_mapping(job->route.tid, start, end), true);
 }
 
 /* The kernel has split or merged the mapping since it told of it. */
 static bool open_by_current_range(OpenJob *job) {
     CLEANUP(procfs_mappings_clear) ProcfsMappings current = {0};
-    (void)procfs_read_mappings(job->tid, &current);
+    (void)procfs_read_mappings(job->route.tid, &current);
     ARRAY_FOREACH(mapping, &current)
         if (mapping->inode == job->file->inode && mapping->device == job->file->device)
             return open_by_range(job, mapping->start, mapping->end);
@@ -184,17 +192,52 @@ static bool open_by_path(OpenJob *job, int root_fd) {
            accept_file(job, file_open_in_root(root_fd, job->file->path, O_PATH), false);
 }
 
+static bool is_as_expected(const OpenJob *job) {
+    return memcmp(&job->stamp, &job->expected, sizeof(job->stamp)) == 0;
+}
+
+/* For a process that is gone. Another's root may hold the very same file. */
+static bool open_in_root_of(OpenJob *job, uint32_t pid) {
+    CLEANUP(closep) int root_fd = procfs_open(pid, "root", O_PATH | O_DIRECTORY);
+    if (open_by_path(job, root_fd) && job->stamp.device != job->file->device &&
+        !is_as_expected(job))
+        closep(&job->file_fd);
+    return job->file_fd >= 0;
+}
+
 static void run_open(Job *base) {
     OpenJob *job = (OpenJob *)base;
-    bool found = open_by_range(job, job->start, job->end) || open_by_current_range(job);
-    job->root_fd = procfs_open(job->tid, "root", O_PATH | O_DIRECTORY);
-    if (found || open_by_path(job, job->root_fd))
+    bool found = open_by_range(job, job->route.start, job->route.end) || open_by_current_range(job);
+    /* Only indexing needs the root, for debug files. */
+    if (found && is_as_expected(job))
         return;
+    job->root_fd = procfs_open(job->route.tid, "root", O_PATH | O_DIRECTORY);
+    if (!found && !open_by_path(job, job->root_fd) && !open_in_root_of(job, job->route.parent_pid))
+        open_in_root_of(job, getpid());
+}
 
-    /* The process is gone. Our own root may hold the very same file. */
-    CLEANUP(closep) int own_root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (open_by_path(job, own_root) && job->stamp.device != job->file->device)
-        closep(&job->file_fd);
+static InodeKey inode_key(const MappedFile *file) {
+    return (InodeKey){file->device, file->inode, file->generation};
+}
+
+static void remember_stamp(const MappedFile *file, const FileStamp *stamp) {
+    Table *opened = &file->owner->opened;
+    if (opened->count == MAX_OPENED_INODES)
+        table_clear(opened);
+    InodeKey key = inode_key(file);
+    FileStamp *last = table_ensure(opened, &key);
+    if (last)
+        *last = *stamp;
+}
+
+static const FileStamp *familiar_stamp(const MappedFile *file) {
+    InodeKey key = inode_key(file);
+    const FileStamp *stamp = table_get(&file->owner->opened, &key);
+    return stamp && binaries_have(file->owner->binaries, stamp) ? stamp : NULL;
+}
+
+bool mapped_file_is_familiar(const MappedFile *file) {
+    return familiar_stamp(file);
 }
 
 static void settle(MappedFile *file, int result) {
@@ -210,6 +253,7 @@ static int acquire_binary(const OpenJob *job) {
     MappedFile *file = job->file;
     if (job->file_fd < 0)
         return -ENOENT;
+    remember_stamp(file, &job->stamp);
     IndexRequest request = {.file_fd = job->file_fd,
                             .root_fd = MAX(job->root_fd, -1),
                             .path = file->path,
@@ -247,7 +291,8 @@ bool mapped_file_needs_opening(const MappedFile *file) {
             clock_now(CLOCK_MONOTONIC) - file->changed_at > RETRY_AFTER);
 }
 
-void mapped_file_open(MappedFile *file, uint32_t tid, uint64_t start, uint64_t end) {
+void mapped_file_open(MappedFile *file, FileRoute route) {
+    file->is_deferred = false;
     if (streq(file->path, VDSO_PATH)) {
         settle(file, binaries_acquire_vdso(file->owner->binaries, &file->binary));
         return;
@@ -257,7 +302,13 @@ void mapped_file_open(MappedFile *file, uint32_t tid, uint64_t start, uint64_t e
         settle(file, -ENOMEM);
         return;
     }
-    *job = (OpenJob){{run_open, finish_open}, mapped_file_ref(file), tid, start, end, -1, -1};
+    const FileStamp *expected = familiar_stamp(file);
+    *job = (OpenJob){{run_open, finish_open},
+                     mapped_file_ref(file),
+                     route,
+                     expected ? *expected : (FileStamp){0},
+                     -1,
+                     -1};
     file->state = FILE_OPENING;
     job_pool_submit(file->owner->jobs, &job->job);
 }

@@ -3,7 +3,10 @@
  * A device, inode and path do not say what is in a file: it can be rewritten in place, inode
  * numbers come back, and containers repeat them. So a MappedFile is shared only while it is mapped
  * and fresh, and each one is opened anew, through a process that maps it, to learn its stamp.
- * Opening is a job, since it can hang. No descriptor is kept, since that would block an umount. */
+ * Opening is a job, since it can hang. No descriptor is kept, since that would block an umount.
+ *
+ * Most short processes are never sampled, and map the same few files. So a file that is likely to
+ * be indexed already is opened only once a sample needs it. */
 #pragma once
 
 #include "daemon/jobs.h"
@@ -30,6 +33,7 @@ typedef struct MappedFile {
     MappedFiles *owner;
     unsigned references;
     uint64_t device, inode, generation;
+    bool is_deferred;  /* as familiar, until a sample needs its process's files */
     nsec_t changed_at; /* when it was made, or last failed */
 } MappedFile;
 
@@ -47,8 +51,17 @@ void mapped_file_unref(MappedFile *file);
 void mapped_file_stop_sharing(const MappedFile *file);
 
 bool mapped_file_needs_opening(const MappedFile *file);
-/* Opens it through thread `tid`, which has it mapped from `start` to `end`, or had. */
-void mapped_file_open(MappedFile *file, uint32_t tid, uint64_t start, uint64_t end);
+/* Whether this inode was opened before, and what it held then is still indexed. */
+bool mapped_file_is_familiar(const MappedFile *file);
+
+/* The ways to a file: a thread that has it mapped from `start` to `end`, or had, and that thread's
+ * parent, which is likely to outlive it under the same root. */
+typedef struct FileRoute {
+    uint32_t tid, parent_pid;
+    uint64_t start, end;
+} FileRoute;
+
+void mapped_file_open(MappedFile *file, FileRoute route);
 
 /* These three are for any thread. */
 /* Whether waiting would bring no more than there is. */

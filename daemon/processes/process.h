@@ -28,6 +28,12 @@ typedef struct ProcessWatch {
     bool was_gone; /* at the last look, with no exit event yet */
 } ProcessWatch;
 
+/* Code that was mapped over other code, and until when BPF had the old rules for it. */
+typedef struct StaleCode {
+    uint64_t start, end;
+    nsec_t until;
+} StaleCode;
+
 typedef struct Process {
     unsigned references;
     const ProcessNaming *naming;
@@ -50,6 +56,7 @@ typedef struct Process {
     nsec_t scan_time;
     unsigned early_scans;          /* how many more may come without the usual pause */
     struct process_code published; /* what BPF has, or zeros */
+    StaleCode stale;
 
     struct Runtime *runtime; /* once it is known to generate code */
 } Process;

@@ -1,6 +1,7 @@
 #include "daemon/processes/process_table.h"
 
 #include "daemon/processes/process_scan.h"
+#include "symbolizer/libjvm.h"
 
 enum {
     MAX_PROCESSES = 1 << 16,
@@ -195,6 +196,28 @@ void process_table_begin_exec(ProcessTable *table, uint32_t pid, nsec_t time, bo
     }
 }
 
+static void open_mapping(const Process *process, uint32_t tid, const Mapping *mapping) {
+    mapped_file_open(mapping->file,
+                     (FileRoute){tid, process->info.parent_pid, mapping->start, mapping->end});
+}
+
+/* Returns whether that began. A JVM's samples, and its allocations, cannot wait for its library. */
+static bool open_unless_familiar(const Process *process, uint32_t tid, const Mapping *mapping) {
+    MappedFile *file = mapping->file;
+    if (!file || !mapped_file_needs_opening(file))
+        return false;
+    file->is_deferred = mapped_file_is_familiar(file) && !streq(file->module, JVM_LIBRARY);
+    if (!file->is_deferred)
+        open_mapping(process, tid, mapping);
+    return file->state == FILE_OPENING;
+}
+
+/* Until this moment, BPF has walked the new code by the old one's rules. */
+static void withdraw_replaced(ProcessTable *table, Process *process, const Mapping *mapping) {
+    code_publisher_withdraw(table->publisher, process);
+    process->stale = (StaleCode){mapping->start, mapping->end, clock_now(CLOCK_MONOTONIC)};
+}
+
 int process_table_map(ProcessTable *table, uint32_t pid, uint32_t tid, const KernelMapping *found) {
     Process *process = find_process(table, pid);
     if (!process || process->end_time)
@@ -205,16 +228,15 @@ int process_table_map(ProcessTable *table, uint32_t pid, uint32_t tid, const Ker
     if (r < 0)
         return r;
     r = process_map(process, &mapping);
-    if (r > 0)
-        code_publisher_withdraw(table->publisher, process);
-    if (r >= 0 && mapping.file) {
-        if (process->in_exec && !process->executable)
-            process_set_executable(process, mapping.file->path);
-        if (mapped_file_needs_opening(mapping.file))
-            mapped_file_open(mapping.file, tid, mapping.start, mapping.end);
-    }
+    bool was_published = r > 0 && process->published.epoch;
+    if (was_published)
+        withdraw_replaced(table, process, &mapping);
+    if (r >= 0 && mapping.file && process->in_exec && !process->executable)
+        process_set_executable(process, mapping.file->path);
+    if (r >= 0)
+        r = open_unless_familiar(process, tid, &mapping) || was_published;
     mapped_file_unref(mapping.file);
-    return MIN(r, 0);
+    return r;
 }
 
 void process_table_distrust(ProcessTable *table) {
@@ -243,7 +265,13 @@ void process_table_open_file(ProcessTable *table, const Process *process, const 
         process = parent;
     else if (process->end_time && mapping->file->state == FILE_FAILED)
         return;
-    mapped_file_open(mapping->file, process->recent_tid, mapping->start, mapping->end);
+    bool was_deferred = mapping->file->is_deferred;
+    open_mapping(process, process->recent_tid, mapping);
+    /* The walk is likely to need others, and the process may not last through a job for each. */
+    if (was_deferred && process->space)
+        ARRAY_FOREACH(other, &process->space->mappings)
+            if (other->file && other->file->is_deferred)
+                open_mapping(process, process->recent_tid, other);
 }
 
 void process_table_sweep(ProcessTable *table) {

@@ -28,7 +28,8 @@ void process_table_end(ProcessTable *table, Process *process, nsec_t time);
 Process *process_table_apply(ProcessTable *table, const struct process_record *record);
 /* `admit`: the event is known to be in scope, so the pid need not be in the table yet. */
 void process_table_begin_exec(ProcessTable *table, uint32_t pid, nsec_t time, bool admit);
-/* Starts opening the mapping's file at once, as the process may be gone in milliseconds. */
+/* Starts opening an unfamiliar file at once, as the process may be gone in milliseconds. Returns 1
+ * if it did, or if the mapping replaced code that BPF has rules for. */
 int process_table_map(ProcessTable *table, uint32_t pid, uint32_t tid, const KernelMapping *found);
 /* Side-band records were lost: no process's mappings can be trusted. */
 void process_table_distrust(ProcessTable *table);

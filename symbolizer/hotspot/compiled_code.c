@@ -41,7 +41,7 @@ typedef struct Decoder {
     Compilation *result;
     uint64_t metadata;
     Buffer points, scopes;
-    Table scope_by_call;
+    Table scope_by_call, frame_by_index; /* by metadata index, as each is many reads away */
 } Decoder;
 
 static void compilation_clear(Compilation *compilation) {
@@ -53,6 +53,7 @@ static void decoder_clear(Decoder *decoder) {
     buffer_clear(&decoder->points);
     buffer_clear(&decoder->scopes);
     table_clear(&decoder->scope_by_call);
+    table_clear(&decoder->frame_by_index);
 }
 
 CompiledCode compiled_code_of(Methods *methods) {
@@ -108,14 +109,21 @@ static bool copy_debug_information(Decoder *decoder, uint64_t blob) {
            copy_range(remote, scopes, moved_out ? end : points, &decoder->scopes);
 }
 
+static Frame *inlined_frame(Decoder *decoder, uint32_t metadata_index) {
+    Frame **frame = table_ensure(&decoder->frame_by_index, &metadata_index);
+    uint64_t slot = decoder->metadata + (metadata_index - 1ULL) * sizeof(uint64_t);
+    if (frame && !*frame)
+        *frame = methods_current_frame(decoder->methods, remote_word(&decoder->vm->remote, slot),
+                                       FRAME_JAVA_INLINED);
+    return frame ? *frame : NULL;
+}
+
 static int inlined_scope(Decoder *decoder, InlinedCall call) {
     const uint16_t *known = table_get(&decoder->scope_by_call, &call);
     if (known)
         return *known;
 
-    uint64_t slot = decoder->metadata + (call.metadata_index - 1ULL) * sizeof(uint64_t);
-    Frame *frame = methods_current_frame(decoder->methods, remote_word(&decoder->vm->remote, slot),
-                                         FRAME_JAVA_INLINED);
+    Frame *frame = inlined_frame(decoder, call.metadata_index);
     size_t index = decoder->result->scopes.count;
     if (!frame || index >= MAX_SCOPES)
         return -EBADMSG;
@@ -196,6 +204,7 @@ static int read_compilation(Methods *methods, const Key *key, Compilation *resul
         .vm = methods->vm,
         .result = result,
         .scope_by_call = TABLE_OF(InlinedCall, uint16_t),
+        .frame_by_index = TABLE_OF(uint32_t, Frame *),
     };
     uint64_t method = live_method(decoder.vm, key);
     Scope root = {method ? methods_current_frame(methods, method, FRAME_JAVA_COMPILED) : NULL};

@@ -7,8 +7,10 @@
 #define KERNEL_NAME_HEAD 7
 #define MAX_THREADS 65536
 #define ENTRY_OVERHEAD 40
-/* A thread can take a new name of which the kernel keeps the same part. */
+/* A thread can take a new name of which the kernel keeps the same part. So its name is read again,
+ * half as often each time that it is found the same. */
 #define NAME_LIFETIME NSEC_PER_SEC
+#define MAX_CONFIRMATIONS 4
 #define FIRST_RETRY (10 * NSEC_PER_MSEC)
 #define MAX_FAILURES 12
 
@@ -18,6 +20,7 @@ typedef struct Thread {
     nsec_t expiry;
     uint32_t inner_id; /* 0 until known, and again after a failure: the tid may have been reused */
     uint32_t failures; /* each doubles the wait: a collector's threads are never found */
+    uint32_t confirmations;
 } Thread;
 
 JavaThreads java_threads_of(Vm *vm, InnerThreadId *inner_id) {
@@ -124,9 +127,12 @@ const char *java_threads_name(JavaThreads *threads, const ThreadQuery *query) {
     }
     if (query->time >= thread->expiry) {
         const char *name = read_name(threads, thread, query);
+        thread->confirmations =
+            name == thread->name ? MIN(thread->confirmations + 1, MAX_CONFIRMATIONS) : 0;
         thread->name = name ?: thread->name;
         thread->failures = name ? 0 : MIN(thread->failures + 1, MAX_FAILURES);
-        thread->expiry = query->time + (name ? NAME_LIFETIME : FIRST_RETRY << thread->failures);
+        thread->expiry = query->time + (name ? NAME_LIFETIME << thread->confirmations
+                                             : FIRST_RETRY << thread->failures);
     }
     return thread->name;
 }

@@ -6,6 +6,8 @@
 typedef struct Walker {
     struct walk walk;
     Cursor memory;
+    __u64 memo_pc;
+    struct walk_memo memo;
 } Walker;
 
 static struct walk *walk_get(Walker *walker) {
@@ -22,6 +24,16 @@ static bool walk_read_memory(Walker *walker, __u64 address, void *out, __u32 siz
 static int walk_read_stack(Walker *walker, __u64 address, __u64 *ret) {
     return walk_read_memory(walker, address, ret, sizeof(*ret)) ? WALK_GO_ON
                                                                 : WALK_UNREADABLE_STACK;
+}
+
+static bool walk_recall(Walker *walker, __u64 pc, struct walk_memo *ret) {
+    *ret = walker->memo;
+    return walker->memo_pc == pc;
+}
+
+static void walk_remember(Walker *walker, __u64 pc, struct walk_memo memo) {
+    walker->memo_pc = pc;
+    walker->memo = memo;
 }
 
 static int walk_find_code(Walker *walker, __u64 address) {

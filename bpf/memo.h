@@ -1,0 +1,51 @@
+/* What recent walks found out about a place in the code. Between two samples the profiled programs
+ * push all of ours out of the caches, so a walk costs what it reads; a memo is one read in place
+ * of a search.
+ *
+ * All CPUs share the memos without a lock. An entry's check covers its key and its content, so one
+ * that is half written, or another key's, is just not found. */
+#pragma once
+
+#include "bpf/kernel_types.h"
+#include "bpf/walk.h"
+
+#define MEMO_BITS 14
+
+struct memo_entry {
+    __u64 check;
+    struct walk_memo memo;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1 << MEMO_BITS);
+    __type(key, __u32);
+    __type(value, struct memo_entry);
+} memos SEC(".maps");
+
+/* Places of one owner never share a key. */
+static __always_inline __u64 memo_key(__u64 owner, __u64 place) {
+    return (owner * 0xc2b2ae3d27d4eb4fULL + place) * 0x9e3779b97f4a7c15ULL;
+}
+
+static __always_inline volatile struct memo_entry *memo_entry(__u64 key) {
+    __u32 index = key >> (64 - MEMO_BITS);
+    return bpf_map_lookup_elem(&memos, &index);
+}
+
+static __always_inline bool memo_get(__u64 key, struct walk_memo *ret) {
+    const volatile struct memo_entry *entry = memo_entry(key);
+    if (!entry)
+        return false;
+    *ret = (struct walk_memo){entry->memo.first, entry->memo.second};
+    return (entry->check ^ ret->first ^ ret->second) == key;
+}
+
+static __always_inline void memo_put(__u64 key, struct walk_memo memo) {
+    volatile struct memo_entry *entry = memo_entry(key);
+    if (!entry)
+        return;
+    entry->memo.first = memo.first;
+    entry->memo.second = memo.second;
+    entry->check = key ^ memo.first ^ memo.second;
+}
