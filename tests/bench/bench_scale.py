@@ -1,106 +1,156 @@
-"""The daemon's cost when idle, at a 256-CPU host's sample rate, and among crowds of processes."""
+"""The daemon at a 256-CPU host's sample rate, and among crowds of processes, threads and JVMs.
+
+Each case runs at a tenth of its size and at full size. Cost grows no faster than the load if the
+growth, in brackets, is at most 10. "Arrival" is the daemon's CPU time while the load starts and
+warms up; the other columns are measured after that. The benchmark `overload` goes past a cap.
+"""
 
 import argparse
-import os
+import math
+import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from support import Cgroup, Daemon, compile_c, compile_java
-from support.cost import MIB, measure
-from support.loads import LOADS
+from support.busy import PARTS, busy
+from support.cost import MIB, Cost, measure
+from support.environment import CPUS
+from support.ledger import read_tallies
+from support.programs import window
 from support.table import print_header, print_row
 
 WARM_UP_SECONDS = 10
-DEFAULT_FREQUENCY = 49
 SAMPLES_OF_256_CPUS = 12500
+# The daemon's own time and the moments of idleness yield no samples, so the timer must run faster.
+HEADROOM = 1.2
+FOR_GOOD_MILLISECONDS = 10**9
 
 
-def crowd(kind, count):
-    def start(stack, cgroup, folder, seconds):
-        process = stack.enter_context(cgroup.background([compile_c("crowd.c"), kind, count]))
+@contextmanager
+def crowd(kind, cgroup, count):
+    with cgroup.background([compile_c("crowd.c"), kind, count]) as process:
         assert process.stdout.readline() == "ready\n"
-
-    return start
-
-
-def churn(stack, cgroup, folder, seconds):
-    stack.enter_context(cgroup.background([compile_c("crowd.c"), "churn", 500, "true"]))
+        yield
 
 
-def jvms(stack, cgroup, folder, seconds):
+@contextmanager
+def jvms(cgroup, count):
     java = ["java", "-Xmx128m", "-XX:+UseSerialGC", "-cp", compile_java("Garbage.java")]
-    for _ in range(20):
-        stack.enter_context(cgroup.background([*java, "Garbage", round(seconds * 2000)]))
+    with ExitStack() as stack:
+        for _ in range(count):
+            stack.enter_context(cgroup.background([*java, "Garbage", FOR_GOOD_MILLISECONDS]))
+        yield
 
 
-def busy(stack, cgroup, folder, seconds):
-    drives = []
-    for name in "tomcat", "g++", "postgresql":
-        (folder / name).mkdir()
-        drives.append(stack.enter_context(LOADS[name](cgroup, folder / name)))
-    for drive in drives:
-        driver = threading.Thread(target=drive, args=[seconds])
-        driver.start()
-        stack.callback(driver.join)
+@contextmanager
+def mix(cgroup, _samples):
+    """Tomcat, PostgreSQL and a build, until the end of the block."""
+    done = threading.Event()
+
+    def keep_driving():
+        while not done.is_set():
+            drive(10)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        busy(list(PARTS), cgroup, Path(folder)) as drive,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        driver = pool.submit(keep_driving)
+        try:
+            yield
+        finally:
+            done.set()
+        driver.result()
 
 
+def execs(cgroup, rate):
+    return cgroup.background([compile_c("crowd.c"), "churn", rate, "true"])
+
+
+# What each case starts, and its full size.
 CASES = {
-    "idle": (lambda *_: None, DEFAULT_FREQUENCY),
-    "busy": (busy, DEFAULT_FREQUENCY),
-    "12500-samples": (busy, SAMPLES_OF_256_CPUS // os.cpu_count()),
-    "5000-processes": (crowd("processes", 5000), DEFAULT_FREQUENCY),
-    "10000-threads": (crowd("threads", 10000), DEFAULT_FREQUENCY),
-    "500-execs": (churn, DEFAULT_FREQUENCY),
-    "20-jvms": (jvms, DEFAULT_FREQUENCY),
+    "samples": (mix, SAMPLES_OF_256_CPUS),
+    "processes": (lambda *place: crowd("processes", *place), 5000),
+    "threads": (lambda *place: crowd("threads", *place), 10000),
+    "execs": (execs, 500),
+    "jvms": (jvms, 20),
 }
 
 
-def run_case(name, seconds):
-    start, frequency = CASES[name]
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        target, home = (stack.enter_context(Cgroup()) for _ in range(2))
-        flags = ["--frequency", frequency]
-        with Daemon(folder / "store", target, *flags, home=home) as daemon, ExitStack() as loads:
-            start(loads, target, folder, WARM_UP_SECONDS + seconds)
-            time.sleep(WARM_UP_SECONDS)
-            since = time.time()
-            with measure(home, daemon.process.pid) as cost:
-                time.sleep(seconds)
-        window = ["--since", f"@{since:.3f}", "--until", f"@{since + seconds:.3f}"]
-        samples = daemon.json("top", *window)["samples"]
-        tallies = daemon.json("status")["tallies"]
+@dataclass
+class Result:
+    arrival_seconds: float
+    cost: Cost
+    rate: float
+    lost: int
 
+
+def run_case(case, size, seconds):
+    flags = ["--frequency", math.ceil(size * HEADROOM / CPUS)] if case == "samples" else []
+    with tempfile.TemporaryDirectory() as folder, Cgroup() as target, Cgroup() as home:
+        with Daemon(Path(folder) / "store", target, *flags, home=home) as daemon:
+            started = home.cpu_seconds()
+            with CASES[case][0](target, size):
+                time.sleep(WARM_UP_SECONDS)
+                arrival, since = home.cpu_seconds() - started, time.time()
+                with measure(home, daemon.process.pid) as cost:
+                    time.sleep(seconds)
+        rate = daemon.json("top", *window(since, since + seconds))["samples"] / seconds
+        return Result(arrival, cost, rate, sum(read_tallies(daemon).lost.values()))
+
+
+def print_result(title, result, tenth=None):
+    def growth(amount):
+        return f" ({amount(result) / amount(tenth):.1f}x)" if tenth else ""
+
+    def memory(of):
+        return of.cost.resident + of.cost.bpf_maps
+
+    cost = result.cost
     print_row(
-        name,
-        round(samples / seconds),
+        title,
+        round(result.rate),
+        f"{result.arrival_seconds:.2f}" + growth(lambda of: of.arrival_seconds),
         f"{cost.bpf_seconds / cost.wall_seconds:.3%}",
         f"{cost.process_seconds / cost.wall_seconds:.3%}",
-        f"{cost.cpu_seconds / cost.wall_seconds / os.cpu_count():.3%}",
-        f"{(cost.resident + cost.bpf_maps) / MIB:.1f}",
-        sum(amount for tally, amount in tallies.items() if tally.startswith("lost.")),
+        f"{cost.cpu_seconds / cost.wall_seconds:.3%}" + growth(lambda of: of.cost.cpu_seconds),
+        f"{memory(result) / MIB:.1f}" + growth(memory),
+        result.lost,
     )
+
+
+def report_growth(case, seconds):
+    """Returns whether the load was delivered."""
+    size = CASES[case][1]
+    tenth = run_case(case, size // 10, seconds)
+    print_result(f"{size // 10} {case}", tenth)
+    full = run_case(case, size, seconds)
+    print_result(f"{size} {case}", full, tenth)
+    return case != "samples" or full.rate >= size
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     options = parser.parse_args()
+
     print_header(
-        "Case",
-        "Samples a second",
-        "BPF, of a core",
-        "Daemon, of a core",
-        "Of the machine",
-        "MiB",
-        "Lost",
+        *["Case", "Samples a second", "Arrival, s", "BPF, of a core", "Daemon, of a core"],
+        *["Together", "MiB", "Lost"],
     )
-    for name in options.cases:
-        run_case(name, options.seconds)
+    delivered = [report_growth(case, options.seconds) for case in options.cases]
+    if not all(delivered):
+        sys.exit(f"Under {SAMPLES_OF_256_CPUS} samples a second were taken: is the machine quiet?")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -21,7 +21,7 @@ from bench.soak.store_watch import StoreWatch
 from bench.soak.vitals import ALLOWED_GROWTH, check_flat, medians, read_vitals
 from support import Cgroup, Daemon
 from support.ledger import POINT_EVENTS, count_rows, read_tallies
-from support.table import print_header, print_row
+from support.table import print_checks, print_header, print_row
 
 EVENTS = {"all": [*POINT_EVENTS, "off-cpu", "lock"], "no waits": POINT_EVENTS}
 MAX_SIZE = 256 << 10
@@ -104,10 +104,8 @@ def judge(subject, seconds):
         *check_store(subject.watch, seconds),
         *check_ledger(subject.watch.history, EVENTS[subject.name]),
     ]
-    print()
-    for passed, text in checks:
-        print(f"{'ok' if passed else 'not ok'} {subject.name}: {text}")
-    return all(passed for passed, _ in checks)
+    print(f"\nEvents: {subject.name}")
+    return print_checks(checks)
 
 
 def soak(folder, seconds):

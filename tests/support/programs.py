@@ -21,6 +21,11 @@ def retroprof(*arguments: object, status: int | None = 0, **options: Any) -> Res
     return run([RETROPROF, *arguments], status, **options)
 
 
+def window(since: float, until: float) -> list[str]:
+    """The selectors for a span of time.time()."""
+    return ["--since", f"@{since:.3f}", "--until", f"@{until:.3f}"]
+
+
 @dataclass
 class Profile:
     """A store folder or a snapshot. Each method takes further flags, such as selectors."""

@@ -17,3 +17,10 @@ def spread(changes: list[float]) -> str:
     if not changes:
         return ""
     return f"{statistics.median(changes):+.1%} ({min(changes):+.1%} to {max(changes):+.1%})"
+
+
+def print_checks(checks: list[tuple[bool, str]]) -> bool:
+    """Returns whether all passed."""
+    for passed, text in checks:
+        print("ok" if passed else "not ok", text)
+    return all(passed for passed, _ in checks)
