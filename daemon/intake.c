@@ -141,6 +141,8 @@ static void apply_process_record(Intake *intake, const struct process_record *re
         tally(intake, "missed.process_events", 1);
         return;
     }
+    if (record->header.type == RECORD_EXEC)
+        cgroup_table_note_exec(intake->config.cgroups, record->task.pid);
     place_in_cgroup(intake, process, &record->task, time);
     if (record->header.type == RECORD_EXIT)
         monitor_note_exit(intake->config.monitor, process, (const struct exit_record *)record,

@@ -145,6 +145,10 @@ uint64_t cgroup_table_learn(CgroupTable *table, uint64_t id, uint32_t pid, uint3
     return id;
 }
 
+void cgroup_table_note_exec(CgroupTable *table, uint32_t pid) {
+    table_remove(&table->legacy_pids, &pid);
+}
+
 static void find_pod_names(Cgroup *cgroup) {
     nsec_t now = clock_now(CLOCK_MONOTONIC);
     if (now < cgroup->pod_retry_at)

@@ -24,6 +24,8 @@ void cgroup_table_free(CgroupTable *table);
  * returns the key for cgroup_table_get(). A host with only cgroup v1 has no ids, and systemd's
  * hierarchy stands in for v2. */
 uint64_t cgroup_table_learn(CgroupTable *table, uint64_t id, uint32_t pid, uint32_t tid);
+/* A service manager moves a process between its fork and its exec, which only v2 tells BPF. */
+void cgroup_table_note_exec(CgroupTable *table, uint32_t pid);
 
 /* Valid until the next call on the table. A path that could not be learnt is "[unknown]". */
 CgroupInfo *cgroup_table_get(CgroupTable *table, uint64_t key);
