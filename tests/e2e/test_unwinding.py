@@ -53,8 +53,16 @@ def test_from_code_that_no_compiler_described(tmp_path, shape, environment, call
 def test_the_first_samples_in_a_library_never_seen_before(tmp_path):
     library = shutil.copy(compile_c("plugin.c", "-shared", "-fPIC"), tmp_path / "libplugin.so")
     stacks = stacks_of(tmp_path, "dlopen", library, milliseconds=60)
-    inside = assert_chain(stacks, ["main", "shape_dlopen", "plugin_work"], at_least=10)
+    inside = assert_chain(stacks, ["shape_dlopen", "run_plugin", "plugin_work"], at_least=10)
     assert len(inside) > 0.8 * len(stacks), summary(stacks)
+
+
+def test_code_that_replaces_other_code_is_not_walked_by_the_old_rules(tmp_path):
+    plugins = [compile_c("plugin.c", "-shared", "-fPIC", f"-DFRAME_BYTES={n}") for n in (200, 400)]
+    stacks = under(stacks_of(tmp_path, "reload", ":".join(map(str, plugins))), "plugin_work")
+    marked = [stack for stack in stacks if stack[:2] == ["[incomplete]", "plugin_work"]]
+    rest = [stack for stack in stacks if stack not in marked]
+    assert_chain(rest, ["main", "shape_reload", "run_plugin", "plugin_work"], at_least=len(marked))
 
 
 def test_more_new_libraries_than_the_indexer_takes_at_once(tmp_path):

@@ -10,7 +10,7 @@
 #include "workload.h"
 
 static long milliseconds;
-static const char *argument;
+static char *argument;
 
 #define UNTIL_BURNT(batch)                                              \
     for (int64_t end = thread_cpu_microseconds() + milliseconds * 1000; \
@@ -84,13 +84,25 @@ static FRAME void shape_assembly(void) {
 }
 
 /* Calls `argument`, which is plugin.c as a library, as soon as it is loaded. */
-static FRAME void shape_dlopen(void) {
-    void *library = dlopen(argument, RTLD_NOW);
+static FRAME void run_plugin(const char *path, long time) {
+    void *library = dlopen(path, RTLD_NOW);
     void (*work)(long) = library ? dlsym(library, "plugin_work") : NULL;
     if (!work)
         abort();
-    work(milliseconds);
+    work(time);
     dlclose(library);
+}
+
+static FRAME void shape_dlopen(void) {
+    run_plugin(argument, milliseconds);
+    NO_TAIL_CALL();
+}
+
+/* Two libraries take turns at one address. */
+static FRAME void shape_reload(void) {
+    const char *paths[] = {strtok(argument, ":"), strtok(NULL, ":")};
+    for (int turn = 0; turn < 6; turn++)
+        run_plugin(paths[turn % 2], milliseconds);
 }
 
 static FRAME void recurse(long depth) {
@@ -119,6 +131,7 @@ int main(int argc, char **argv) {
         {"plt", shape_plt},
         {"assembly", shape_assembly},
         {"dlopen", shape_dlopen},
+        {"reload", shape_reload},
         {"deep", shape_deep},
     };
 
