@@ -5,8 +5,9 @@
  * stands for the whole stride. One that is as long as a stride is always sampled, and stands for
  * itself. So a total is off by about one stride, and no periodic workload can hide in a gap.
  *
- * The stride is a fixed share of what the lane has seen in the current window: the first events are
- * all sampled, and a thousandfold storm costs eight times the samples. One that goes on costs half.
+ * The stride is a share of what the lane has seen in the current window, so the first events are
+ * all sampled. Once a lane has had its samples for the window the share is larger, so that a burst
+ * costs little more. A storm that goes on costs half.
  * Whether a stride is finished never depends on where its point fell, which keeps the estimate
  * unbiased. Events of very different size go to different lanes, so that the large do not coarsen
  * the small. */
@@ -15,6 +16,7 @@
 #include "bpf/ring.h"
 
 #define THINNING_WINDOW 10000000000ULL
+#define STORM_STRIDES 60 /* in the volume so far, which bounds the error of its total */
 #define FREE_COPY_DEBT 1000000000ULL
 #define MAX_COPY_DEBT 1700000000ULL
 
@@ -30,6 +32,7 @@ enum lane_id {
 struct lane {
     __u64 window_start;
     __u64 volume, least_volume; /* of this window, and twice the last one's */
+    __u64 samples;              /* taken in this window */
     __u64 stride, position, point;
     __u64 owed; /* the weight of samples that the ring had no room for */
 };
@@ -65,9 +68,16 @@ static __always_inline __u64 doublings_for_debt(__u64 now) {
     return excess > 0 ? 1 + (__u64)excess / (FREE_COPY_DEBT / 8) : 0;
 }
 
-static __always_inline void begin_stride(struct lane *lane, __u64 amount, __u64 now) {
+static __always_inline __u64 stride_for(const struct lane *lane) {
     __u64 volume = lane->volume > lane->least_volume ? lane->volume : lane->least_volume;
-    __u64 stride = volume / settings.samples_per_window + 1;
+    __u64 strides = settings.samples_per_window;
+    if (lane->samples >= strides && strides > STORM_STRIDES)
+        strides = STORM_STRIDES;
+    return volume / strides + 1;
+}
+
+static __always_inline void begin_stride(struct lane *lane, __u64 amount, __u64 now) {
+    __u64 stride = stride_for(lane);
     __u64 doublings = doublings_for_debt(now);
     if (doublings)
         stride = (stride > amount ? stride : amount) << doublings;
@@ -89,8 +99,7 @@ static __always_inline __u64 weigh(struct lane *lane, __u64 amount, __u64 now) {
         return advance_in_stride(lane, amount);
     if (amount >= lane->stride) {
         /* Starting over adds to the error, so a stride is kept until it is much too short. */
-        if (lane->position == 0 || lane->volume / settings.samples_per_window > 2 * lane->stride ||
-            doublings_for_debt(now))
+        if (lane->position == 0 || stride_for(lane) > 2 * lane->stride || doublings_for_debt(now))
             begin_stride(lane, amount, now);
         return amount;
     }
@@ -107,7 +116,7 @@ static __always_inline __u64 thin(__u32 id, __u64 amount, __u64 now) {
     __u64 age = now - lane->window_start;
     if ((__s64)age >= (__s64)THINNING_WINDOW) {
         lane->least_volume = age < 2 * THINNING_WINDOW ? 2 * lane->volume : 0;
-        lane->volume = 0;
+        lane->volume = lane->samples = 0;
         lane->window_start = now;
         begin_stride(lane, amount, now);
     }
@@ -115,6 +124,7 @@ static __always_inline __u64 thin(__u32 id, __u64 amount, __u64 now) {
     __u64 weight = weigh(lane, amount, now);
     if (weight == 0)
         return 0;
+    lane->samples++;
 
     /* The other half of the ring is the cpu event's. */
     weight += lane->owed;
