@@ -2,10 +2,11 @@
 
 usage: tests/bench/run events [ROUNDS [CASE]...]
 
-Each round runs a case without a profiler and under each profiler, in a shuffled order. A figure is
-the median over the rounds of the change in the workload's CPU time for the same work, which holds
-the time of the BPF programs and of an agent; in brackets are the quartiles. "Daemon" is the CPU
-time of retroprofd's own processes as a share of the workload's.
+Each round runs a case without a profiler and under each profiler, in a shuffled order. "Slowdown" is
+the change in the time that the same work takes. "CPU" is the change in the workload's CPU time, which
+holds that of the BPF programs and of an agent. Each is the median over the rounds, with the
+quartiles in brackets. "Daemon" is the CPU time of retroprofd's own processes as a share of the
+workload's.
 
 "In BPF" is the programs' run time by the kernel's statistics, as such a share, from one more run.
 It leaves out the kernel's way to them, but a noisy machine hardly moves it; with 0 rounds it is all
@@ -43,8 +44,9 @@ IDLE_SECONDS = 20
 
 @dataclass
 class Run:
-    """CPU seconds for one unit of work."""
+    """Seconds for one unit of work: elapsed, and then of CPU."""
 
+    elapsed: float
     workload: float
     daemon: float = 0
     bpf: float = 0
@@ -107,10 +109,11 @@ def command_trial(folder: Path, command: Command, text: str = "") -> Iterator[Tr
                 meter = stack.enter_context(our_daemon(cgroup, folder, profiler))
             elif profiler == OFFCPUTIME:
                 stack.enter_context(offcputime(process.pid))
-            before = meter()
+            before, start = meter(), time.monotonic()
             process.communicate("\n" + text)
+            elapsed = time.monotonic() - start
             assert process.returncode == 0, command
-            return Run(cgroup.cpu_seconds(), *cost_since(before, meter))
+            return Run(elapsed, cgroup.cpu_seconds(), *cost_since(before, meter))
 
     library = async_profiler_library(folder)
     yield trial
@@ -124,7 +127,8 @@ def server_trial(folder: Path, load: str) -> Iterator[Trial]:
             workload, before = cgroup.cpu_seconds(), meter()
             rate = drive(SERVER_SECONDS)
             daemon, bpf = cost_since(before, meter)
-            return Run((cgroup.cpu_seconds() - workload) / rate, daemon / rate, bpf / rate)
+            used = cgroup.cpu_seconds() - workload
+            return Run(1 / rate, used / rate, daemon / rate, bpf / rate)
 
     with Cgroup() as cgroup, LOADS[load](cgroup, folder) as drive:
         yield trial
@@ -176,12 +180,15 @@ def report(case: str, rounds: int, folder: Path) -> None:
         with bpf_statistics():
             timed = {profiler: trial(profiler) for profiler in filter(is_ours, profilers)}
     for profiler in profilers:
-        slowdown = spread([runs[profiler].workload / runs[""].workload - 1 for runs in results])
+        changes = (
+            spread([runs[profiler].elapsed / runs[""].elapsed - 1 for runs in results]),
+            spread([runs[profiler].workload / runs[""].workload - 1 for runs in results]),
+        )
         if ours := timed.get(profiler):
             shares = (f"{part / ours.workload:.1%}" for part in (ours.bpf, ours.daemon))
-            print_row(case, f"retroprof {profiler}", slowdown, *shares)
+            print_row(case, f"retroprof {profiler}", *changes, *shares)
         elif results:
-            print_row(case, profiler, slowdown, "", "")
+            print_row(case, profiler, *changes, "", "")
 
 
 def idle_growth(store: Path, events: str) -> tuple[int, float]:
@@ -213,7 +220,7 @@ def report_idle(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    print_header("Case", "Profiler", "Slowdown", "In BPF", "Daemon")
+    print_header("Case", "Profiler", "Slowdown", "CPU", "In BPF", "Daemon")
     for chosen in sys.argv[2:] or [*CASES, "idle"]:
         with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
             if chosen == "idle":
