@@ -1,5 +1,6 @@
 #include "symbolizer/index.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,7 @@
 struct Index {
     void *bytes;
     size_t size;
+    bool is_in_memory;
     IndexHeader header;
 };
 
@@ -60,6 +62,7 @@ int index_open(int fd, Index **ret) {
         return negative_errno();
     index->bytes = bytes;
     index->size = status.st_size;
+    index->is_in_memory = fcntl(fd, F_GET_SEALS) >= 0; /* only memfds and tmpfs have seals */
     madvise(bytes, index->size, MADV_RANDOM);
     memcpy(&index->header, bytes, sizeof(index->header));
     if (!is_sound(index))
@@ -73,6 +76,14 @@ void index_free(Index *index) {
     if (index && index->bytes)
         munmap(index->bytes, index->size);
     free(index);
+}
+
+size_t index_size(const Index *index) {
+    return index->size;
+}
+
+bool index_is_in_memory(const Index *index) {
+    return index->is_in_memory;
 }
 
 void index_release_pages(const Index *index) {

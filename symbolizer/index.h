@@ -20,6 +20,10 @@ int index_open(int fd, Index **ret);
 void index_free(Index *index);
 DEFINE_CLEANUP(Index *, index_free)
 
+size_t index_size(const Index *index);
+/* Whether it has no disk behind it, so that the kernel cannot reclaim its pages. */
+bool index_is_in_memory(const Index *index);
+
 /* Gives back the pages that look-ups made resident. Pointers stay valid. */
 void index_release_pages(const Index *index);
 

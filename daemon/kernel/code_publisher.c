@@ -120,8 +120,8 @@ static bool describe_range(const CodePublisher *publisher, const Mapping *mappin
 
     uint64_t bias, first;
     const Index *index = mapping_index(mapping, &bias);
-    if (!index)
-        return true;
+    if (!index) /* the hand-overs are what has it indexed again */
+        return !binary_may_recover(mapping->file->binary);
     index_granules(index, &first);
     ret->origin = bias + (first << UNWIND_GRANULE_BITS);
     ret->directory = mapping->file->binary->directory;

@@ -84,7 +84,7 @@ static Frame *kernel_frame(Namer *namer, uint64_t address) {
 static Unnamed why_unindexed(const MappedFile *file) {
     if (file->state == FILE_FAILED)
         return UNNAMED_FILE_GONE;
-    return mapped_file_is_settled(file) && file->binary->error != -ETIMEDOUT ? UNNAMED_FILE_BROKEN
+    return mapped_file_is_settled(file) && !binary_may_recover(file->binary) ? UNNAMED_FILE_BROKEN
                                                                              : UNNAMED_FILE_SLOW;
 }
 

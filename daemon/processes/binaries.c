@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "daemon/processes/procfs.h"
 
 /* Unused binaries are kept, since the tools that a host runs come back again and again. */
@@ -12,11 +13,22 @@ enum {
     MAX_CACHED_ADDRESSES = 1 << 16
 };
 
+/* A small crafted file can make a huge index, and an open one holds its memory or its disk space
+ * even when the cache has dropped it. So all are charged to one budget, of which a new one may take
+ * half of what is left: small ones still fit after any number of large ones. */
+#define INDEX_BUDGET (4 * GIB)
+#define INDEX_BUDGET_WITH_UNUSED (INDEX_BUDGET / 4)
+#define MEMORY_CHARGE_FACTOR 8
+
+#define FIRST_RETRY_PAUSE (10 * NSEC_PER_SEC)
+#define MAX_PAUSE_DOUBLINGS 8
+
 struct Binaries {
     Indexer *indexer;
     Table by_stamp; /* FileStamp -> Binary * */
     uint64_t releases;
     size_t cached_addresses;
+    uint64_t charged;
 };
 
 static Binary *binary_at(const Binaries *binaries, size_t index) {
@@ -31,9 +43,14 @@ static void forget_frames(Binaries *binaries, Binary *binary) {
     table_clear(&binary->frames_by_address);
 }
 
+static uint64_t charge_of(const Index *index) {
+    return index ? index_size(index) * (index_is_in_memory(index) ? MEMORY_CHARGE_FACTOR : 1) : 0;
+}
+
 static void remove_binary(Binaries *binaries, size_t index) {
     Binary *binary = binary_at(binaries, index);
     forget_frames(binaries, binary);
+    binaries->charged -= charge_of(binary->index);
     index_free(binary->index);
     free(binary->module);
     free(binary);
@@ -67,16 +84,59 @@ int binaries_fd(const Binaries *binaries) {
     return indexer_fd(binaries->indexer);
 }
 
+bool binary_may_recover(const Binary *binary) {
+    int error = binary->error;
+    return error == -ETIMEDOUT || error == -ENOSPC || error == -EAGAIN || error == -EMFILE ||
+           error == -ENOMEM || error == -EIO;
+}
+
+bool binary_retry_is_due(const Binary *binary) {
+    return binary_may_recover(binary) && !binary->is_indexing &&
+           clock_now(CLOCK_MONOTONIC) >= binary->retry_at;
+}
+
+static void begin_pause(Binary *binary) {
+    binary->retry_at = clock_now(CLOCK_MONOTONIC) + (FIRST_RETRY_PAUSE << binary->retries);
+}
+
+void binary_claim_retry(Binary *binary) {
+    binary->retries += binary->retries < MAX_PAUSE_DOUBLINGS;
+    begin_pause(binary);
+}
+
+static void take_result(Binaries *binaries, IndexResult result) {
+    Binary *binary = (Binary *)(uintptr_t)result.cookie;
+    if (charge_of(result.index) > (INDEX_BUDGET - binaries->charged) / 2) {
+        index_free(TAKE_PTR(result.index));
+        result.error = -ENOSPC;
+    }
+    binaries->charged += charge_of(result.index);
+    binary->index = result.index;
+    binary->error = result.error;
+    binary->settled = true;
+    binary->is_indexing = false;
+    begin_pause(binary);
+}
+
 int binaries_receive(Binaries *binaries) {
     IndexResult result;
     int settled = 0, r;
-    for (; (r = indexer_receive(binaries->indexer, &result)) > 0; settled++) {
-        Binary *binary = (Binary *)(uintptr_t)result.cookie;
-        binary->index = result.index;
-        binary->error = result.error;
-        binary->settled = true;
-    }
+    for (; (r = indexer_receive(binaries->indexer, &result)) > 0; settled++)
+        take_result(binaries, result);
     return r < 0 ? r : settled;
+}
+
+static int start_indexing(Binaries *binaries, Binary *binary, IndexRequest request) {
+    request.cookie = (uintptr_t)binary;
+    int r = indexer_submit(binaries->indexer, &request);
+    binary->is_indexing = r >= 0;
+    return r;
+}
+
+void binaries_retry(Binaries *binaries, IndexRequest request) {
+    Binary **known = table_get(&binaries->by_stamp, &request.stamp);
+    if (known && binary_may_recover(*known) && !(*known)->is_indexing)
+        (void)start_indexing(binaries, *known, request);
 }
 
 static int add_binary(Binaries *binaries, IndexRequest request, const char *module) {
@@ -86,8 +146,7 @@ static int add_binary(Binaries *binaries, IndexRequest request, const char *modu
     if (!entry)
         return -ENOMEM;
 
-    request.cookie = (uintptr_t)binary;
-    int r = indexer_submit(binaries->indexer, &request);
+    int r = start_indexing(binaries, binary, request);
     if (r < 0) {
         table_remove(&binaries->by_stamp, &request.stamp);
         return r;
@@ -99,7 +158,8 @@ static int add_binary(Binaries *binaries, IndexRequest request, const char *modu
 }
 
 bool binaries_have(const Binaries *binaries, const FileStamp *stamp) {
-    return table_find(&binaries->by_stamp, stamp) >= 0;
+    Binary **known = table_get(&binaries->by_stamp, stamp);
+    return known && !binary_may_recover(*known);
 }
 
 static int acquire_known(Binaries *binaries, const FileStamp *stamp, Binary **ret) {
@@ -135,13 +195,22 @@ static int copy_vdso(void) {
     return -ENOENT;
 }
 
+static IndexRequest vdso_request(int fd) {
+    return (IndexRequest){.file_fd = fd, .root_fd = -1, .path = "[vdso]"};
+}
+
 int binaries_acquire_vdso(Binaries *binaries, Binary **ret) {
-    IndexRequest request = {.root_fd = -1, .path = "[vdso]"};
-    if (acquire_known(binaries, &request.stamp, ret) >= 0)
+    if (acquire_known(binaries, &(FileStamp){0}, ret) >= 0)
         return 0;
     CLEANUP(closep) int fd = copy_vdso();
-    request.file_fd = fd;
+    IndexRequest request = vdso_request(fd);
     return fd < 0 ? fd : binaries_acquire(binaries, request, request.path, ret);
+}
+
+void binaries_retry_vdso(Binaries *binaries) {
+    CLEANUP(closep) int fd = copy_vdso();
+    if (fd >= 0)
+        binaries_retry(binaries, vdso_request(fd));
 }
 
 void binaries_release(Binaries *binaries, Binary *binary) {
@@ -179,7 +248,7 @@ Frame *binary_frame(Binaries *binaries, Binary *binary, uint64_t address) {
 }
 
 static bool is_unused(const Binary *binary) {
-    return binary->references == 0 && binary->settled;
+    return binary->references == 0 && !binary->is_indexing;
 }
 
 static void remove_unused(Binaries *binaries) {
@@ -187,7 +256,8 @@ static void remove_unused(Binaries *binaries) {
     for (size_t i = 0; i < binaries->by_stamp.count; i++)
         unused += is_unused(binary_at(binaries, i));
 
-    for (; unused > MAX_UNUSED_BINARIES; unused--) {
+    for (; unused > (binaries->charged > INDEX_BUDGET_WITH_UNUSED ? 0 : MAX_UNUSED_BINARIES);
+         unused--) {
         size_t oldest = 0;
         uint64_t oldest_release = UINT64_MAX;
         for (size_t i = 0; i < binaries->by_stamp.count; i++) {

@@ -10,14 +10,17 @@
 #include "symbolizer/indexer.h"
 
 typedef struct Binary {
-    /* Once this is true the three after it never change, and any thread may read them. */
-    atomic_bool settled;
-    Index *index; /* NULL if indexing failed */
-    int error;
+    /* Any thread may read these four. */
+    atomic_bool settled;  /* the first attempt at indexing is over */
+    Index *_Atomic index; /* NULL until an attempt succeeds, and then for good */
+    atomic_int error;     /* of the last attempt */
     char *module;
 
     /* The rest is the event loop's. */
     unsigned references;
+    bool is_indexing;
+    unsigned retries;
+    nsec_t retry_at; /* CLOCK_MONOTONIC */
     uint64_t last_release;
     Table frames_by_start;   /* a function's start -> Frame *, which it owns */
     Table frames_by_address; /* spares a search of the index for every frame */
@@ -36,12 +39,22 @@ int binaries_fd(const Binaries *binaries);
 /* Returns how many have settled, or -EPIPE if the indexer is gone. */
 int binaries_receive(Binaries *binaries);
 
+/* Whether the file needs no further request to the indexer. */
 bool binaries_have(const Binaries *binaries, const FileStamp *stamp);
 /* A reference to the binary with the request's stamp, whose indexing starts if it is new. */
 int binaries_acquire(Binaries *binaries, IndexRequest request, const char *module, Binary **ret);
 /* The vDSO has no file, but every 64-bit process has the same as ours. */
 int binaries_acquire_vdso(Binaries *binaries, Binary **ret);
 void binaries_release(Binaries *binaries, Binary *binary);
+
+/* Whether it has no index only for a reason that passes. For any thread. */
+bool binary_may_recover(const Binary *binary);
+/* Such a binary is tried again after pauses that double. Whoever finds that due claims it,
+ * opens the file anew, and passes the request on. */
+bool binary_retry_is_due(const Binary *binary);
+void binary_claim_retry(Binary *binary);
+void binaries_retry(Binaries *binaries, IndexRequest request);
+void binaries_retry_vdso(Binaries *binaries);
 
 /* The frame of the function around an ELF address, valid until binaries_trim(); NULL when out of
  * memory. The binary must have an index. */

@@ -241,6 +241,8 @@ bool mapped_file_is_familiar(const MappedFile *file) {
 }
 
 static void settle(MappedFile *file, int result) {
+    if (file->binary && result < 0) /* opening it for a retry failed */
+        return;
     file->state = result < 0 ? FILE_FAILED : FILE_OPENED;
     if (result < 0) {
         file->changed_at = clock_now(CLOCK_MONOTONIC);
@@ -258,7 +260,10 @@ static int acquire_binary(const OpenJob *job) {
                             .root_fd = MAX(job->root_fd, -1),
                             .path = file->path,
                             .stamp = job->stamp};
-    return binaries_acquire(file->owner->binaries, request, file->module, &file->binary);
+    if (!file->binary)
+        return binaries_acquire(file->owner->binaries, request, file->module, &file->binary);
+    binaries_retry(file->owner->binaries, request);
+    return 0;
 }
 
 static void finish_open(Job *base) {
@@ -286,6 +291,8 @@ void mapped_files_advance(MappedFiles *files) {
 }
 
 bool mapped_file_needs_opening(const MappedFile *file) {
+    if (file->binary)
+        return binary_retry_is_due(file->binary);
     return file->state == FILE_UNOPENED ||
            (file->state == FILE_FAILED &&
             clock_now(CLOCK_MONOTONIC) - file->changed_at > RETRY_AFTER);
@@ -293,8 +300,13 @@ bool mapped_file_needs_opening(const MappedFile *file) {
 
 void mapped_file_open(MappedFile *file, FileRoute route) {
     file->is_deferred = false;
+    if (file->binary)
+        binary_claim_retry(file->binary);
     if (streq(file->path, VDSO_PATH)) {
-        settle(file, binaries_acquire_vdso(file->owner->binaries, &file->binary));
+        if (file->binary)
+            binaries_retry_vdso(file->owner->binaries);
+        else
+            settle(file, binaries_acquire_vdso(file->owner->binaries, &file->binary));
         return;
     }
     OpenJob *job = malloc(sizeof(*job));
@@ -309,7 +321,8 @@ void mapped_file_open(MappedFile *file, FileRoute route) {
                      expected ? *expected : (FileStamp){0},
                      -1,
                      -1};
-    file->state = FILE_OPENING;
+    if (!file->binary)
+        file->state = FILE_OPENING;
     job_pool_submit(file->owner->jobs, &job->job);
 }
 
@@ -328,5 +341,5 @@ const Index *mapped_file_index(const MappedFile *file) {
 
 bool mapped_file_holds_generated_code(const MappedFile *file) {
     const Binary *binary = settled_binary(file);
-    return file->unlinked && binary && !binary->index;
+    return file->unlinked && binary && !binary->index && !binary_may_recover(binary);
 }

@@ -50,6 +50,7 @@ void mapped_file_unref(MappedFile *file);
 /* For one that only waiting samples may still refer to, and so can be rewritten. */
 void mapped_file_stop_sharing(const MappedFile *file);
 
+/* Also when its binary is due to be indexed again. */
 bool mapped_file_needs_opening(const MappedFile *file);
 /* Whether this inode was opened before, and what it held then is still indexed. */
 bool mapped_file_is_familiar(const MappedFile *file);
