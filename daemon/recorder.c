@@ -26,6 +26,8 @@
 #define STOP_TIMEOUT (10 * NSEC_PER_SEC)
 #define STOP_POLL_INTERVAL (4 * NSEC_PER_MSEC)
 
+/* What a burst of samples took from the heap goes back to the system this often. */
+#define FLUSHES_PER_HEAP_TRIM 15
 #define INDEX_CACHE_SIZE (512 * MIB)
 #define MAX_RESIDENT_FILE_MEMORY (32 * MIB)
 #define MAX_WAITING_BYTES (12 * MIB)
@@ -66,6 +68,7 @@ struct Recorder {
     Cadence cadence;
     nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
     nsec_t drained_at, flushed_at, flushed_at_wall;
+    unsigned flushes;
     bool store_fails;
 };
 
@@ -213,6 +216,8 @@ static int keep_house(Recorder *recorder) {
         namer_forget_frames(recorder->namer);
     if (procfs_own_file_memory() > MAX_RESIDENT_FILE_MEMORY)
         binaries_release_pages(recorder->binaries);
+    if (++recorder->flushes % FLUSHES_PER_HEAP_TRIM == 0)
+        malloc_trim(0);
     (void)kernel_symbols_refresh(recorder->kernel);
 
     r = intake_revive_cpus(recorder->intake, &error);
