@@ -20,6 +20,7 @@ from support.table import print_header, print_row
 
 REPLAY_START = 1700000000
 REPLAY_RATE = 16 * 49
+EXPORT_FORMATS = ["folded", "speedscope", "pprof", "jsonl"]
 
 
 def measure(command: Command, runs: int = 3) -> tuple[float, str]:
@@ -46,16 +47,32 @@ def large_stores(recording: Path, folder: Path, samples: int) -> None:
 
     since = REPLAY_START + sizes[0] // REPLAY_RATE // 2
     minute = ["--since", f"@{since}", "--until", f"@{since + 60}"]
-    flame = ["flame", "-o", folder / "flame.svg"]
+    svg, html = (["-o", folder / name] for name in ["flame.svg", "flame.html"])
+    of_everything: dict[str, Command] = {
+        "top": ["top"],
+        "top --unit": ["top", "--unit", "tomcat"],
+        "top --by app": ["top", "--by", "app"],
+        "timeline": ["timeline"],
+    }
+    of_a_minute: dict[str, Command] = {
+        "top": ["top"],
+        "top --json": ["top", "--json"],
+        "top --by process,thread": ["top", "--by", "process,thread"],
+        "tree": ["tree"],
+        "tree --callers": ["tree", "--callers"],
+        "calls": ["calls", "malloc"],
+        "timeline": ["timeline"],
+        "ps": ["ps"],
+        "flame -o .svg": ["flame", *svg],
+        "flame -o .html": ["flame", *html],
+        "diff": ["diff"],
+        "diff -o .svg": ["diff", *svg],
+        **{f"export -f {name}": ["export", "-f", name] for name in EXPORT_FORMATS},
+    }
     reports: dict[str, tuple[Command, int]] = {
-        "`top`": (["top"], 3),
-        "`top --unit`": (["top", "--unit", "tomcat"], 3),
-        "`timeline`": (["timeline"], 3),
-        "`top`, a minute": (["top", *minute], 9),
-        "`timeline`, a minute": (["timeline", *minute], 9),
-        "`tree`, a minute": (["tree", *minute], 9),
-        "`flame`, a minute": ([*flame, *minute], 9),
-        "`flame`": (flame, 1),
+        **{f"`{title}`": (flags, 3) for title, flags in of_everything.items()},
+        "`flame`": (["flame", *svg], 1),
+        **{f"`{title}`, a minute": ([*flags, *minute], 9) for title, flags in of_a_minute.items()},
     }
     print_header("Report", *(f"{size:,} samples" for size in sizes), "Growth")
     for title, (flags, runs) in reports.items():
