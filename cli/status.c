@@ -5,6 +5,7 @@
 #include "cli/reading.h"
 #include "cli/verbs.h"
 #include "query/report/health.h"
+#include "query/report/prometheus.h"
 #include "query/report/summary.h"
 #include "query/report/times.h"
 
@@ -43,7 +44,7 @@ static void print_limits(const Terminal *terminal, const Coverage *coverage, con
     else
         print_field(terminal, "Room for", "too early to tell how many days");
     if (json_is_number(thinned))
-        print_field(terminal, "", "%.1f days once thinned", json_number_value(thinned));
+        print_field(terminal, "", "%.1f more days thinned", json_number_value(thinned));
 }
 
 static void print_store(const Reading *reading, const Coverage *coverage, const json_t *store) {
@@ -158,7 +159,7 @@ static int print_text(Reading *reading, const Coverage *coverage, const json_t *
 
 static int print_prometheus(const json_t *health) {
     CLEANUP(buffer_clear) Buffer text = {0};
-    health_append_prometheus(health, &text);
+    prometheus_append_health(health, &text);
     return buffer_write(&text, stdout) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;
 }
 

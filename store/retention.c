@@ -21,7 +21,7 @@ CatalogEntry *retention_next_to_thin(const Catalog *catalog, uint64_t max_size) 
             oldest = oldest ?: entry;
             whole += retention_charge(entry->size);
         }
-    return whole > max_size / 2 ? oldest : NULL;
+    return whole > retention_room_in_full(max_size) ? oldest : NULL;
 }
 
 size_t retention_expired(const Catalog *catalog, nsec_t max_age, nsec_t now,

@@ -16,7 +16,12 @@ typedef ARRAY(CatalogEntry) Catalog;
 uint64_t retention_charge(uint64_t size);
 uint64_t retention_used(const Catalog *catalog);
 
-/* The oldest file that is not thinned, if such files take more than half the cap. Else NULL. */
+/* How much of the cap files with all their samples may take; the rest is for thinned ones. */
+static inline uint64_t retention_room_in_full(uint64_t max_size) {
+    return max_size / 2;
+}
+
+/* The oldest file that is not thinned, if such files take more than their room. Else NULL. */
 CatalogEntry *retention_next_to_thin(const Catalog *catalog, uint64_t max_size);
 
 /* How many of the oldest files have expired. `boot` has this boot's ID and uptime.

@@ -1,7 +1,7 @@
 #include "query/report/health.h"
 
-#include "base/text.h"
 #include "query/report/summary.h"
+#include "store/retention.h"
 
 #define BINARIES_LISTED 10
 /* A shorter recording is mostly names, which are stored once, and says nothing of the long run. */
@@ -67,20 +67,21 @@ static json_t *binaries_json(const Functions *functions, uint64_t all_frames) {
     return rows;
 }
 
-static json_t *days_that_fit(uint64_t max_size, uint64_t size, nsec_t span) {
-    if (max_size == 0 || size == 0 || span < MIN_SPAN_TO_PROJECT)
+/* At the rate at which `size` was taken between `since` and `until`. Gaps cost no space, and are
+ * known only within the window. */
+static json_t *days_that_fit(const Coverage *coverage, uint64_t room, uint64_t size, nsec_t since,
+                             nsec_t until) {
+    nsec_t span = until - since;
+    ARRAY_FOREACH(gap, &coverage->gaps)
+        span -= MAX(MIN(gap->until, until) - MAX(gap->since, since), 0);
+    if (room == 0 || size == 0 || span < MIN_SPAN_TO_PROJECT)
         return json_null();
-    return json_real(share_of(max_size, size) * share_of(span, NSEC_PER_DAY));
+    return json_real(share_of(room, size) * share_of(span, NSEC_PER_DAY));
 }
 
 static json_t *store_json(const Coverage *coverage) {
     __typeof__(coverage->store) store = coverage->store;
-    nsec_t detail_since = MAX(store.first, store.thinned_until);
-    /* Gaps cost no space, and are known only within the window. */
-    nsec_t detail_span = store.last - detail_since;
-    ARRAY_FOREACH(gap, &coverage->gaps)
-        detail_span -= MAX(MIN(gap->until, store.last) - MAX(gap->since, detail_since), 0);
-
+    uint64_t room = retention_room_in_full(store.max_size);
     json_t *hosts = json_array();
     ARRAY_FOREACH(host, &coverage->hosts)
         if (!isempty(*host))
@@ -93,9 +94,11 @@ static json_t *store_json(const Coverage *coverage) {
         "thinned_until", json_time(store.thinned_until), "damaged_places",
         json_amount(coverage->damage.count), "max_size", json_amount_or_null(store.max_size),
         "max_age", json_amount_or_null(store.max_age), "days_that_fit",
-        days_that_fit(store.max_size, store.size - store.thinned_size, detail_span),
+        days_that_fit(coverage, room, store.size - store.thinned_size,
+                      MAX(store.first, store.thinned_until), store.last),
         "days_that_fit_thinned",
-        days_that_fit(store.max_size, store.thinned_size, store.thinned_until - store.first));
+        days_that_fit(coverage, store.max_size - room, store.thinned_size, store.first,
+                      store.thinned_until));
 }
 
 json_t *health_json(const Functions *functions) {
@@ -112,81 +115,4 @@ json_t *health_json(const Functions *functions) {
         json_pack("{so so so so so}", "store", store_json(coverage), "quality", quality, "tallies",
                   tallies, "notes", notes, "rows", binaries_json(functions, frames));
     return json_object_update_new(health, more) < 0 ? NULL : TAKE_PTR(health);
-}
-
-/* All are gauges: retention takes old samples out of every count. */
-static void append_metric_heading(Buffer *text, const char *name, const char *help) {
-    buffer_printf(text, "# HELP retroprof_%s %s\n# TYPE retroprof_%s gauge\n", name, help, name);
-}
-
-static void append_single_metrics(const json_t *health, Buffer *text) {
-    static const struct {
-        const char *object, *key, *name, *help;
-    } metrics[] = {
-        {"store", "samples", "store_samples", "Samples in the store."},
-        {"store", "size", "store_size_bytes", "Size of the store."},
-        {"store", "max_size", "store_max_size_bytes", "Size cap of the store."},
-        {"store", "oldest", "oldest_sample_timestamp_seconds", "Start of the history."},
-        {"store", "newest", "newest_sample_timestamp_seconds", "End of the history."},
-        {"store", "days_that_fit", "store_days_that_fit", "Days of full detail under the cap."},
-        {"store", "damaged_places", "store_damaged_places", "Damage that this query met."},
-        {"quality", "lost_samples", "lost_samples", "Samples lost in the window."},
-        {"quality", "whole_stacks", "whole_stacks_ratio", "Share of stacks that are whole."},
-        {"quality", "named_frames", "named_frames_ratio", "Share of frames that have a name."},
-        {"push", "lag_seconds", "push_lag_seconds", "How much history push has yet to send."},
-        {"push", "sent", "push_sent_samples", "Samples that the server accepted."},
-        {"push", "refused", "push_refused_samples", "Samples that the server refused for good."},
-        {"push", "expired", "push_expired_samples", "Samples that were too old to send."},
-        {"push", "failures", "push_failed_attempts", "Requests that had to be repeated."},
-    };
-    for (size_t i = 0; i < ELEMENTSOF(metrics); i++) {
-        const json_t *value =
-            json_object_get(json_object_get(health, metrics[i].object), metrics[i].key);
-        if (!value || json_is_null(value))
-            continue;
-        double number = json_is_string(value) ? share_of(json_time_value(value), NSEC_PER_SEC)
-                                              : json_number_value(value);
-        append_metric_heading(text, metrics[i].name, metrics[i].help);
-        buffer_printf(text, "retroprof_%s %.15g\n", metrics[i].name, number);
-    }
-}
-
-static void append_label_value(Buffer *text, const char *value) {
-    CLEANUP(freep) char *printable = text_printable(value);
-    text->failed |= !printable;
-    for (const char *c = printable; !isempty(c); c++) {
-        if (*c == '"' || *c == '\\')
-            buffer_u8(text, '\\');
-        buffer_u8(text, *c);
-    }
-}
-
-static void append_tally_metrics(const json_t *health, Buffer *text) {
-    static const struct {
-        const char *prefix, *name, *label, *help;
-    } families[] = {
-        {"samples.", "samples", "stage", "Samples taken and stored in the window."},
-        {"lost.", "lost_samples_by_reason", "reason", "Samples lost in the window."},
-        {"incomplete.", "incomplete_stacks", "reason", "Stack walks that stopped early."},
-        {"unnamed.", "unnamed_frames", "reason", "Frames recorded without a name."},
-        {"missed.", "missed_events", "kind", "Lost side events, such as a mapping or an exit."},
-    };
-    for (size_t i = 0; i < ELEMENTSOF(families); i++) {
-        append_metric_heading(text, families[i].name, families[i].help);
-        const char *name;
-        json_t *amount;
-        json_object_foreach(json_object_get(health, "tallies"), name, amount) {
-            const char *value = startswith(name, families[i].prefix);
-            if (!value)
-                continue;
-            buffer_printf(text, "retroprof_%s{%s=\"", families[i].name, families[i].label);
-            append_label_value(text, value);
-            buffer_printf(text, "\"} %.15g\n", json_number_value(amount));
-        }
-    }
-}
-
-void health_append_prometheus(const json_t *health, Buffer *text) {
-    append_single_metrics(health, text);
-    append_tally_metrics(health, text);
 }

@@ -7,6 +7,3 @@
 /* summary_json() of the query, whose `rows` are the binaries most worth installing symbols for,
  * with the objects `store`, `quality`, `tallies` and `notes` that docs/cli.md describes. */
 json_t *health_json(const Functions *functions);
-
-/* Appends the numbers of such an object in Prometheus's text format. */
-void health_append_prometheus(const json_t *health, Buffer *text);

@@ -19,6 +19,7 @@ report = declare_dependency(
       'jsonl_writer.c',
       'known_events.c',
       'pprof.c',
+      'prometheus.c',
       'ranking.c',
       'request.c',
       'suggest.c',

@@ -6,7 +6,7 @@
 
 #include "base/protobuf.h"
 #include "base/text.h"
-#include "query/stream.h"
+#include "query/namer.h"
 
 /* Field numbers. */
 enum {
