@@ -10,6 +10,7 @@ store = declare_dependency(
       'interner.c',
       'layout.c',
       'listing.c',
+      'logbook.c',
       'retention.c',
       'rows.c',
       'seal.c',

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 
 #include "store/interner.h"
+#include "store/logbook.h"
 #include "store/sink.h"
 
 enum {
@@ -16,7 +17,6 @@ enum {
     /* A journal stays small beside the cap, as it is there twice while it is sealed. */
     JOURNALS_PER_STORE = 16,
     MAX_OPEN_WAITS = 32768,
-    MAX_HEALTH_NAMES = 4096,
 };
 
 /* A wall clock that moves this far against the monotonic one was stepped, or the machine slept. */
@@ -31,15 +31,6 @@ typedef struct OpenWait {
     nsec_t since;
     uint32_t id, source, node, cpu;
 } OpenWait;
-
-typedef struct TallyState {
-    uint64_t sum, written;
-} TallyState;
-
-typedef struct NoteState {
-    char *text; /* NULL once it is ended */
-    bool is_written;
-} NoteState;
 
 typedef struct Journal {
     Interner interner;
@@ -62,8 +53,7 @@ struct StoreWriter {
     ARRAY(WaitEnd) wait_ends;
     nsec_t last_wait_end;
 
-    Table tallies, notes;
-    uint64_t tallied_when_written;
+    Logbook logbook;
     Table wait_events, waits;
     nsec_t clock_offset, flushed_at; /* wall less monotonic, and monotonic, at the last flush */
     int failure;                     /* since the last flush, which reports it */
@@ -92,8 +82,7 @@ static int writer_new(Sink *sink, StoreWriter **ret, Error *error) {
     }
     *writer = (StoreWriter){
         .sink = sink,
-        .tallies = STRING_TABLE_OF(TallyState),
-        .notes = STRING_TABLE_OF(NoteState),
+        .logbook = logbook_empty(),
         .wait_events = STRING_TABLE(),
         .waits = TABLE_OF(WaitKey, OpenWait),
         .clock_offset = clock_offset(),
@@ -131,10 +120,7 @@ void store_writer_free(StoreWriter *writer) {
     array_clear(&writer->rows);
     array_clear(&writer->lives);
     array_clear(&writer->wait_ends);
-    for (size_t i = 0; i < writer->notes.count; i++)
-        free(((NoteState *)table_value(&writer->notes, i))->text);
-    table_clear(&writer->notes);
-    table_clear(&writer->tallies);
+    logbook_clear(&writer->logbook);
     table_clear(&writer->wait_events);
     table_clear(&writer->waits);
     free(writer);
@@ -152,74 +138,16 @@ bool store_writer_follows_reboot(const StoreWriter *writer) {
     return writer->sink->follows_reboot;
 }
 
-static bool health_name_fits(const Table *table, const char *name) {
-    return strlen(name) <= STORE_MAX_TEXT &&
-           (table->count < MAX_HEALTH_NAMES || table_find(table, name) >= 0);
-}
-
 int store_writer_tally(StoreWriter *writer, const char *name, uint64_t amount) {
-    if (amount == 0)
-        return 0;
-    if (!health_name_fits(&writer->tallies, name))
-        return -E2BIG;
-    TallyState *tally = table_ensure(&writer->tallies, name);
-    if (!tally)
-        return -ENOMEM;
-    tally->sum += amount;
-    return 0;
+    return logbook_tally(&writer->logbook, name, amount);
 }
 
 uint64_t store_writer_tallied(const StoreWriter *writer, const char *prefix) {
-    uint64_t sum = 0;
-    for (size_t i = 0; i < writer->tallies.count; i++)
-        if (startswith(table_key(&writer->tallies, i), prefix))
-            sum += ((const TallyState *)table_value(&writer->tallies, i))->sum;
-    return sum;
+    return logbook_tallied(&writer->logbook, prefix);
 }
 
 int store_writer_note(StoreWriter *writer, const char *key, const char *text) {
-    const NoteState *known = table_get(&writer->notes, key);
-    if (known && known->text && text ? streq(known->text, text) : !known && !text)
-        return 0;
-    if (!health_name_fits(&writer->notes, key))
-        return -E2BIG;
-    CLEANUP(freep) char *copy = text ? strndup(text, STORE_MAX_TEXT) : NULL;
-    NoteState *note = text && !copy ? NULL : table_ensure(&writer->notes, key);
-    if (!note)
-        return -ENOMEM;
-    free(note->text);
-    *note = (NoteState){.text = TAKE_PTR(copy)};
-    return 0;
-}
-
-static int index_health(const StoreWriter *writer, Index *index) {
-    int r = 0;
-    for (size_t i = 0; r == 0 && i < writer->tallies.count; i++) {
-        const TallyState *tally = table_value(&writer->tallies, i);
-        if (tally->sum != tally->written)
-            r = ARRAY_PUSH(&index->tallies,
-                           (Tally){table_key(&writer->tallies, i), tally->sum - tally->written});
-    }
-    for (size_t i = 0; r == 0 && i < writer->notes.count; i++) {
-        const NoteState *note = table_value(&writer->notes, i);
-        if (!note->is_written || writer->journal.batches == 0)
-            r = ARRAY_PUSH(&index->notes, (Note){table_key(&writer->notes, i), note->text});
-    }
-    return r;
-}
-
-static void mark_health_written(StoreWriter *writer) {
-    for (size_t i = 0; i < writer->tallies.count; i++) {
-        TallyState *tally = table_value(&writer->tallies, i);
-        tally->written = tally->sum;
-    }
-    writer->tallied_when_written = store_writer_tallied(writer, "");
-    for (size_t i = writer->notes.count; i > 0; i--) {
-        NoteState *note = table_value(&writer->notes, i - 1);
-        note->is_written = true;
-        if (!note->text)
-            table_remove_at(&writer->notes, i - 1);
-    }
+    return logbook_note(&writer->logbook, key, text);
 }
 
 static int batch_rows(StoreWriter *writer, Batch *batch) {
@@ -265,8 +193,8 @@ static int encode_batch(StoreWriter *writer, const Span *span, Buffer *bytes) {
         (span && (ARRAY_PUSH(&index->spans, *span) < 0 ||
                   (journal->interner.hosts.count == 0 &&
                    interner_host(&journal->interner, writer->machine.nodename) < 0))) ||
-        index_health(writer, index) < 0 || interner_write(&journal->interner, &batch) < 0 ||
-        batch_rows(writer, &batch) < 0)
+        logbook_index(&writer->logbook, journal->batches == 0, index) < 0 ||
+        interner_write(&journal->interner, &batch) < 0 || batch_rows(writer, &batch) < 0)
         return -ENOMEM;
     batch_wait_ends(writer, &batch);
     lives_write(&writer->lives, (const void *)journal->interner.processes.keys, &batch);
@@ -297,7 +225,7 @@ static int write_batch(StoreWriter *writer, const Span *span) {
     if (r < 0) {
         count_loss(writer, r);
     } else {
-        mark_health_written(writer);
+        logbook_mark_written(&writer->logbook);
         writer->has_written = true;
         journal->batches++;
         journal->size += bytes.bytes.count;
@@ -521,8 +449,8 @@ int store_writer_flush(StoreWriter *writer, nsec_t since, nsec_t until, Error *e
 
 int store_writer_finish(StoreWriter *writer, Error *error) {
     /* An empty snapshot is still a snapshot. */
-    if (has_pending(writer) || store_writer_tallied(writer, "") > writer->tallied_when_written ||
-        writer->journal.batches > 0 || (!writer->has_written && writer->sink->limits.max_size == 0))
+    if (has_pending(writer) || writer->logbook.has_new_tallies || writer->journal.batches > 0 ||
+        (!writer->has_written && writer->sink->limits.max_size == 0))
         (void)write_batch(writer, NULL);
     writer->sink->end_segment(writer->sink);
     return writer->sink->finish(writer->sink, error) ?: report_failure(writer, 0, error);

@@ -1,0 +1,96 @@
+#include "store/logbook.h"
+
+enum {
+    MAX_NAMES = 4096
+};
+
+typedef struct TallyState {
+    uint64_t sum, written;
+} TallyState;
+
+typedef struct NoteState {
+    char *text; /* NULL once it is ended */
+    bool is_written;
+} NoteState;
+
+Logbook logbook_empty(void) {
+    return (Logbook){STRING_TABLE_OF(TallyState), STRING_TABLE_OF(NoteState)};
+}
+
+void logbook_clear(Logbook *logbook) {
+    for (size_t i = 0; i < logbook->notes.count; i++)
+        free(((NoteState *)table_value(&logbook->notes, i))->text);
+    table_clear(&logbook->notes);
+    table_clear(&logbook->tallies);
+}
+
+static bool name_fits(const Table *table, const char *name) {
+    return strlen(name) <= STORE_MAX_TEXT &&
+           (table->count < MAX_NAMES || table_find(table, name) >= 0);
+}
+
+int logbook_tally(Logbook *logbook, const char *name, uint64_t amount) {
+    if (amount == 0)
+        return 0;
+    if (!name_fits(&logbook->tallies, name))
+        return -E2BIG;
+    TallyState *tally = table_ensure(&logbook->tallies, name);
+    if (!tally)
+        return -ENOMEM;
+    tally->sum += amount;
+    logbook->has_new_tallies = true;
+    return 0;
+}
+
+uint64_t logbook_tallied(const Logbook *logbook, const char *prefix) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < logbook->tallies.count; i++)
+        if (startswith(table_key(&logbook->tallies, i), prefix))
+            sum += ((const TallyState *)table_value(&logbook->tallies, i))->sum;
+    return sum;
+}
+
+int logbook_note(Logbook *logbook, const char *key, const char *text) {
+    const NoteState *known = table_get(&logbook->notes, key);
+    if (known && known->text && text ? streq(known->text, text) : !known && !text)
+        return 0;
+    if (!name_fits(&logbook->notes, key))
+        return -E2BIG;
+    CLEANUP(freep) char *copy = text ? strndup(text, STORE_MAX_TEXT) : NULL;
+    NoteState *note = text && !copy ? NULL : table_ensure(&logbook->notes, key);
+    if (!note)
+        return -ENOMEM;
+    free(note->text);
+    *note = (NoteState){.text = TAKE_PTR(copy)};
+    return 0;
+}
+
+int logbook_index(const Logbook *logbook, bool starts_segment, Index *index) {
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < logbook->tallies.count; i++) {
+        const TallyState *tally = table_value(&logbook->tallies, i);
+        if (tally->sum != tally->written)
+            r = ARRAY_PUSH(&index->tallies,
+                           (Tally){table_key(&logbook->tallies, i), tally->sum - tally->written});
+    }
+    for (size_t i = 0; r == 0 && i < logbook->notes.count; i++) {
+        const NoteState *note = table_value(&logbook->notes, i);
+        if (!note->is_written || starts_segment)
+            r = ARRAY_PUSH(&index->notes, (Note){table_key(&logbook->notes, i), note->text});
+    }
+    return r;
+}
+
+void logbook_mark_written(Logbook *logbook) {
+    for (size_t i = 0; i < logbook->tallies.count; i++) {
+        TallyState *tally = table_value(&logbook->tallies, i);
+        tally->written = tally->sum;
+    }
+    logbook->has_new_tallies = false;
+    for (size_t i = logbook->notes.count; i > 0; i--) {
+        NoteState *note = table_value(&logbook->notes, i - 1);
+        note->is_written = true;
+        if (!note->text)
+            table_remove_at(&logbook->notes, i - 1);
+    }
+}

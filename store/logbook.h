@@ -1,0 +1,23 @@
+/* A writer's tallies and notes, and which of them its journal has yet to get. */
+#pragma once
+
+#include "base/table.h"
+#include "store/batch.h"
+
+typedef struct Logbook {
+    Table tallies, notes;
+    bool has_new_tallies;
+} Logbook;
+
+Logbook logbook_empty(void);
+void logbook_clear(Logbook *logbook);
+
+/* As their namesakes in store/writer.h. */
+int logbook_tally(Logbook *logbook, const char *name, uint64_t amount);
+uint64_t logbook_tallied(const Logbook *logbook, const char *prefix);
+int logbook_note(Logbook *logbook, const char *key, const char *text);
+
+/* Adds what is new to a batch's index, and to a segment's first also the notes in force. It stays
+ * new until it is marked, as the batch may fail to be written. */
+int logbook_index(const Logbook *logbook, bool starts_segment, Index *index);
+void logbook_mark_written(Logbook *logbook);
