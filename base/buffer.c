@@ -41,9 +41,10 @@ void buffer_decimal(Buffer *buffer, uint64_t value) {
 }
 
 void buffer_uleb(Buffer *buffer, uint64_t value) {
-    for (; value >= 0x80; value >>= 7)
-        buffer_u8(buffer, (uint8_t)value | 0x80);
-    buffer_u8(buffer, (uint8_t)value);
+    size_t size = (63 - __builtin_clzll(value | 1)) / 7 + 1;
+    uint8_t *next = buffer_extend(buffer, size);
+    for (; next && size > 0; value >>= 7)
+        *next++ = (value & 0x7f) | (--size > 0) << 7;
 }
 
 char *buffer_text(Buffer *buffer) {

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/table.h"
+#include "store/listing.h"
 #include "store/record.h"
 
 typedef struct EventCoverage {
@@ -17,11 +18,6 @@ typedef struct Damage {
     uint64_t offset;
     const char *reason;
 } Damage;
-
-/* Files of a store's folder, by number. `end` is excluded, and 0 is no limit. */
-typedef struct FileRange {
-    uint64_t first, end;
-} FileRange;
 
 typedef struct Coverage {
     /* The window. An open end becomes the stores' own, and thinned data can widen it. */

@@ -182,10 +182,11 @@ static int roll_up(Summer *summer, Scan *scan) {
     return r;
 }
 
-/* With one group there is a sum for each node at most, so they are never too many. */
 static int add_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
     Summer *summer = context;
-    return stack_sums_add(&summer->stacks, &scan->segment->tree, row->stack, 0, amount);
+    return stack_sums_add(&summer->stacks, row->stack, 0, amount)
+               ?: stack_sums_full(&summer->stacks) ? roll_up(summer, scan)
+                                                   : 0;
 }
 
 static int sum_segment(Scan *scan, void *context) {

@@ -10,6 +10,7 @@ query = declare_dependency(
       'lives.c',
       'matcher.c',
       'namer.c',
+      'open_stores.c',
       'profile.c',
       'scan.c',
       'scan_rows.c',

@@ -1,7 +1,5 @@
 #include "query/namer.h"
 
-#include "query/stream.h"
-
 void namer_init(Namer *namer, const Query *query) {
     *namer = (Namer){.query = query, .late_names = STRING_TABLE_OF(char *)};
 }

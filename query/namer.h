@@ -3,6 +3,9 @@
 
 #include "query/query.h"
 
+/* Appends the name that reports show: the symbol, or "libfoo.so.1+0x4a20". */
+void frame_append_name(const Frame *frame, Buffer *text);
+
 typedef struct Namer {
     const Query *query;
     Table late_names; /* by build ID and address: the hook's answer, or NULL */

@@ -12,6 +12,12 @@
 /* How many times its cap a small tree may grow before the last segment is in. */
 #define HEADROOM 64
 
+/* Most nodes have samples of one group only, and those entries are found without hashing. */
+typedef struct EntryIndex {
+    ARRAY(uint32_t) first; /* by node: the entry's index plus 1, or 0 */
+    Table later;           /* the same by EntryKey */
+} EntryIndex;
+
 typedef struct EntryKey {
     uint32_t group, node;
 } EntryKey;
@@ -20,8 +26,10 @@ typedef struct Merger {
     const ProfileOptions *options;
     size_t max_nodes;
     Grouper grouper;
-    Table frames, entries;
+    Table frames;
     TreeBuilder nodes;
+    ProfileEntries entries;
+    EntryIndex index;
     uint64_t min_weight; /* of a new subtree; 0 until the tree is pruned */
     uint32_t pruned_frame;
     /* By the ids of the segment at hand. */
@@ -30,11 +38,17 @@ typedef struct Merger {
     ARRAY(uint64_t) node_map;  /* by reached node: its subtree's weight, then the merged node */
 } Merger;
 
+static void entry_index_clear(EntryIndex *index) {
+    array_clear(&index->first);
+    table_clear(&index->later);
+}
+
 static void merger_clear(Merger *merger) {
     grouper_clear(&merger->grouper);
     table_clear(&merger->frames);
     tree_builder_clear(&merger->nodes);
-    table_clear(&merger->entries);
+    array_clear(&merger->entries);
+    entry_index_clear(&merger->index);
     array_clear(&merger->frame_map);
     array_clear(&merger->node_map);
     stack_sums_clear(&merger->sums);
@@ -90,12 +104,21 @@ static ssize_t map_node(Merger *merger, Scan *scan, uint32_t parent, uint32_t st
     return tree_builder_add(&merger->nodes, node);
 }
 
-static int add_entry(Table *entries, EntryKey key, const Amount *amount) {
-    Amount *sum = table_ensure(entries, &key);
-    if (!sum)
+static int add_entry(Merger *merger, EntryKey key, const Amount *amount) {
+    EntryIndex *index = &merger->index;
+    if (key.node >= index->first.count && ARRAY_EXTEND(&index->first, merger->nodes.tree.count) < 0)
         return -ENOMEM;
-    amount_add(sum, amount);
-    return 0;
+    uint32_t *place = &index->first.items[key.node];
+    if (*place != 0 && merger->entries.items[*place - 1].group != key.group)
+        place = table_ensure(&index->later, &key);
+    if (!place)
+        return -ENOMEM;
+    if (*place != 0) {
+        amount_add(&merger->entries.items[*place - 1].amount, amount);
+        return 0;
+    }
+    *place = merger->entries.count + 1;
+    return ARRAY_PUSH(&merger->entries, (ProfileEntry){key.group, key.node, *amount});
 }
 
 static int merge_sums(Merger *merger, Scan *scan) {
@@ -120,7 +143,7 @@ static int merge_sums(Merger *merger, Scan *scan) {
         map[id] = merged;
     }
     ARRAY_FOREACH(sum, &merger->sums.sums)
-        if (add_entry(&merger->entries, (EntryKey){sum->group, map[sum->node]}, &sum->amount) < 0)
+        if (add_entry(merger, (EntryKey){sum->group, map[sum->node]}, &sum->amount) < 0)
             return -ENOMEM;
     return 0;
 }
@@ -131,8 +154,8 @@ static int add_row(Scan *scan, void *context, const Row *row, const Amount *amou
     if (group < 0)
         return -ENOMEM;
     if (merger->options->without_stacks)
-        return add_entry(&merger->entries, (EntryKey){group, 0}, amount);
-    return stack_sums_add(&merger->sums, &scan->segment->tree, row->stack, group, amount)
+        return add_entry(merger, (EntryKey){group, 0}, amount);
+    return stack_sums_add(&merger->sums, row->stack, group, amount)
                ?: stack_sums_full(&merger->sums) ? merge_sums(merger, scan)
                                                  : 0;
 }
@@ -143,16 +166,17 @@ static void take_tree(TreeBuilder *nodes, Tree *ret) {
     tree_builder_clear(nodes);
 }
 
+/* In place: no entry moves to a higher index. */
 static int remap_entries(Merger *merger, const uint32_t *map) {
-    CLEANUP(table_clear) Table old = merger->entries;
-    merger->entries = TABLE_OF(EntryKey, Amount);
-    for (size_t i = 0; i < old.count; i++) {
-        const EntryKey *key = table_key(&old, i);
-        if (add_entry(&merger->entries, (EntryKey){key->group, map[key->node]},
-                      table_value(&old, i)) < 0)
-            return -ENOMEM;
+    size_t count = merger->entries.count;
+    merger->entries.count = 0;
+    entry_index_clear(&merger->index);
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < count; i++) {
+        ProfileEntry old = merger->entries.items[i];
+        r = add_entry(merger, (EntryKey){old.group, map[old.node]}, &old.amount);
     }
-    return 0;
+    return r;
 }
 
 static uint64_t lightest_kept(const Tree *tree, const uint64_t *weights, const uint32_t *map,
@@ -173,18 +197,17 @@ static int prune(Merger *merger, Scan *scan, size_t max_nodes) {
     CLEANUP(freep) uint32_t *map = calloc(tree.count, sizeof(*map));
     if (marker < 0 || !weights || !map || tree_builder_init(&merger->nodes) < 0)
         return -ENOMEM;
-    for (size_t i = 0; i < merger->entries.count; i++)
-        weights[((const EntryKey *)table_key(&merger->entries, i))->node] +=
-            ((const Amount *)table_value(&merger->entries, i))->value;
+    ARRAY_FOREACH(entry, &merger->entries)
+        weights[entry->node] += entry->amount.value;
 
     size_t count = tree.count;
-    int r = tree_prune(&tree, weights, max_nodes, marker, map) ?: remap_entries(merger, map);
+    int r = tree_prune(&tree, weights, max_nodes, marker, map);
     merger->pruned_frame = marker;
     if (r == 0)
         merger->min_weight = lightest_kept(&tree, weights, map, count, marker) / 2;
     for (size_t i = 1; r == 0 && i < tree.count; i++)
         r = tree_builder_add(&merger->nodes, tree.items[i]) < 0 ? -ENOMEM : 0;
-    return r;
+    return r ?: remap_entries(merger, map);
 }
 
 static int merge_segment(Scan *scan, void *context) {
@@ -207,8 +230,7 @@ static int take_result(Merger *merger, Profile *profile) {
     const Table *groups = &merger->grouper.groups;
     take_tree(&merger->nodes, &profile->nodes);
     if (ARRAY_RESERVE(&profile->frames, merger->frames.count) < 0 ||
-        ARRAY_RESERVE(&profile->groups, groups->count) < 0 ||
-        ARRAY_RESERVE(&profile->entries, merger->entries.count) < 0)
+        ARRAY_RESERVE(&profile->groups, groups->count) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < merger->frames.count; i++)
         profile->frames.items[profile->frames.count++] =
@@ -219,15 +241,13 @@ static int take_result(Merger *merger, Profile *profile) {
         memcpy(group->values, table_key(groups, i), sizeof(group->values));
     }
 
-    for (size_t i = 0; i < merger->entries.count; i++) {
-        const EntryKey *key = table_key(&merger->entries, i);
-        const Amount *amount = table_value(&merger->entries, i);
-        const Frame *frame = &profile->frames.items[profile->nodes.items[key->node].frame];
-        profile->entries.items[profile->entries.count++] =
-            (ProfileEntry){key->group, key->node, *amount};
-        amount_add(&profile->groups.items[key->group].amount, amount);
+    profile->entries = merger->entries;
+    merger->entries = (ProfileEntries){0};
+    ARRAY_FOREACH(entry, &profile->entries) {
+        const Frame *frame = &profile->frames.items[profile->nodes.items[entry->node].frame];
+        amount_add(&profile->groups.items[entry->group].amount, &entry->amount);
         if (frame->kind == FRAME_MARKER && streq(frame->name, FRAME_NAME_PRUNED))
-            profile->pruned_value += amount->value;
+            profile->pruned_value += entry->amount.value;
     }
     return 0;
 }
@@ -253,7 +273,7 @@ int query_profile(const Query *query, const ProfileOptions *options, Profile *re
         .options = options,
         .max_nodes = options->max_nodes ? MAX(options->max_nodes, 2U) : PROFILE_DEFAULT_MAX_NODES,
         .frames = TABLE_OF_KEYS(Frame),
-        .entries = TABLE_OF(EntryKey, Amount),
+        .index.later = TABLE_OF(EntryKey, uint32_t),
     };
     CLEANUP(profile_clear) Profile profile = {0};
     CLEANUP(scan_clear) Scan scan;

@@ -14,9 +14,6 @@ typedef struct ProfileOptions {
     size_t max_nodes;    /* 0: the default */
 } ProfileOptions;
 
-/* Node 0 is the root and has no frame. A parent comes before its children. */
-typedef Node ProfileNode;
-
 typedef struct ProfileGroup {
     const char *values[KEYS_MAX]; /* one for each key; "" where the samples have none */
     Amount amount;
@@ -29,13 +26,15 @@ typedef struct ProfileEntry {
     Amount amount;
 } ProfileEntry;
 
+typedef ARRAY(ProfileEntry) ProfileEntries;
+
 typedef struct Profile {
     /* Every `name` is set, as reports show it. A frame without a symbol has an `address` too. One
      * name can come in several kinds, modules and builds. Frame 0 is the root's, and unused. */
     ARRAY(Frame) frames;
     Tree nodes;
     ARRAY(ProfileGroup) groups; /* in no order; without keys, one unless nothing was selected */
-    ARRAY(ProfileEntry) entries;
+    ProfileEntries entries;
     uint64_t pruned_value; /* what lies in FRAME_NAME_PRUNED; totals are still exact */
     Coverage coverage;     /* also owns the strings */
 } Profile;

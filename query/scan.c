@@ -2,21 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "store/listing.h"
+#include "query/open_stores.h"
 
 /* How far around the window `descendants` looks for ancestors. */
 #define FAMILY_SPAN NSEC_PER_DAY
-
-/* A folder and its files, or a snapshot. */
-typedef struct OpenStore {
-    const char *path;
-    int fd;
-    bool is_folder;
-    StoreFiles files;
-} OpenStore;
-
-typedef ARRAY(OpenStore) OpenStores;
 
 typedef struct Walk {
     SegmentVisitor visit;
@@ -162,34 +151,17 @@ static int visit_file(Scan *scan, int fd, const char *path, const Walk *walk) {
     return 0;
 }
 
-static int open_failure(Error *error, int code, const char *path) {
-    const char *remedy = "";
-    if (code == -EACCES)
-        remedy = "; run as root or as a member of the group that owns it";
-    else if (code == -ENOENT)
-        remedy = "; start retroprofd, or name a store or snapshot with --store";
-    return error_set(error, code, "cannot open the store %s: %m%s", path, remedy);
-}
-
 static int visit_listed_file(Scan *scan, const OpenStore *store, uint64_t number,
                              const Walk *walk) {
-    StoreFileName name = store_file_name(number);
     CLEANUP(buffer_clear) Buffer path = {0};
-    buffer_printf(&path, "%s/%s", store->path, name.text);
-    if (!buffer_text(&path))
-        return -ENOMEM;
-    CLEANUP(closep) int fd = openat(store->fd, name.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    CLEANUP(closep) int fd = open_store_file(store, number, &path, scan->error);
     if (fd < 0) /* retention may have been quicker */
-        return errno == ENOENT ? 0
-                               : open_failure(scan->error, negative_errno(), buffer_text(&path));
+        return fd == -ENOENT ? 0 : fd;
     return visit_file(scan, fd, buffer_text(&path), walk);
 }
 
 static int visit_store(Scan *scan, const OpenStore *store, const Walk *walk) {
-    FileRange files = scan->query->files;
     ARRAY_FOREACH(file, &store->files) {
-        if (file->number < files.first || (files.end > 0 && file->number >= files.end))
-            continue;
         scan->position.file = file->number;
         scan->is_last_file = file == store->files.items + store->files.count - 1;
         int r = store->is_folder ? visit_listed_file(scan, store, file->number, walk)
@@ -202,72 +174,16 @@ static int visit_store(Scan *scan, const OpenStore *store, const Walk *walk) {
     return 0;
 }
 
-/* A snapshot with a damaged start is still one if any segment in it can be found. */
-static bool is_snapshot(int fd, uint64_t size) {
-    char magic[FORMAT_MAGIC_SIZE];
-    if (size < sizeof(SegmentHeader) || pread(fd, magic, sizeof(magic), 0) != sizeof(magic))
-        return false;
-    if (memcmp(magic, FORMAT_MAGIC, sizeof(magic)) == 0)
-        return true;
-    CLEANUP(segment_clear) Segment segment;
-    return segment_open(fd, size, 0, &segment) == 0 && segment.end < size;
-}
-
-static int open_store(OpenStore *store, Error *error) {
-    struct stat status;
-    store->fd = open(store->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (store->fd < 0 || fstat(store->fd, &status) < 0)
-        return open_failure(error, negative_errno(), store->path);
-    store->is_folder = S_ISDIR(status.st_mode);
-    if (store->is_folder) {
-        int r = store_list(store->fd, &store->files);
-        return r < 0 ? open_failure(error, r, store->path) : 0;
-    }
-    if (!S_ISREG(status.st_mode))
-        return error_set(error, -EINVAL, "%s is neither a folder nor a regular file", store->path);
-    if (!is_snapshot(store->fd, status.st_size))
-        return error_set(error, -EINVAL, "%s is not a retroprof snapshot, or its start is lost",
-                         store->path);
-    return ARRAY_PUSH(&store->files, (StoreFile){0, status.st_size});
-}
-
-static void close_stores(OpenStores *stores) {
-    ARRAY_FOREACH(store, stores) {
-        closep(&store->fd);
-        array_clear(&store->files);
-    }
-    array_clear(stores);
-}
-
-/* The same store given twice would count each sample twice. */
-static bool is_repeated(const OpenStores *stores, const OpenStore *store) {
-    struct stat status, earlier;
-    for (const OpenStore *other = stores->items; other < store; other++)
-        if (fstat(store->fd, &status) == 0 && fstat(other->fd, &earlier) == 0 &&
-            status.st_dev == earlier.st_dev && status.st_ino == earlier.st_ino)
-            return true;
-    return false;
-}
-
 int scan_run(Scan *scan, SegmentVisitor visit, void *context) {
-    CLEANUP(close_stores) OpenStores stores = {0};
+    CLEANUP(open_stores_clear) OpenStores stores = {0};
+    int r = open_stores(scan->query, &stores, scan->error);
     scan->done = scan->total = 0;
-    for (size_t i = 0; i < scan->query->store_count; i++) {
-        int r = ARRAY_PUSH(&stores, (OpenStore){.path = scan->query->stores[i], .fd = -1})
-                    ?: open_store(&stores.items[i], scan->error);
-        if (r < 0)
-            return r;
-        if (is_repeated(&stores, &stores.items[i]))
-            stores.items[i].files.count = 0;
-        ARRAY_FOREACH(file, &stores.items[i].files)
+    ARRAY_FOREACH(store, &stores)
+        ARRAY_FOREACH(file, &store->files)
             scan->total += file->size;
-    }
-    ARRAY_FOREACH(store, &stores) {
-        int r = visit_store(scan, store, &(Walk){visit, context});
-        if (r < 0)
-            return r;
-    }
-    return 0;
+    ARRAY_FOREACH(store, &stores)
+        r = r ?: visit_store(scan, store, &(Walk){visit, context});
+    return r;
 }
 
 /* With nothing selected, the event is described by what the stores know of it. */

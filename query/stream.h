@@ -2,7 +2,7 @@
  * `ret` may be NULL. */
 #pragma once
 
-#include "query/query.h"
+#include "query/namer.h"
 #include "store/writer.h"
 
 typedef int (*SampleVisitor)(void *context, const Sample *sample);
@@ -34,6 +34,3 @@ int query_snapshot(const Query *query, StoreWriter *writer, Coverage *ret, Error
  * samples come in the same order, also after sealing. */
 int query_follow(const Query *query, StorePosition *position, const StorePosition *stop,
                  size_t limit, SampleVisitor visit, void *context, Coverage *ret, Error *error);
-
-/* Appends the name that reports show: the symbol, or "libfoo.so.1+0x4a20". */
-void frame_append_name(const Frame *frame, Buffer *text);

@@ -16,7 +16,7 @@ static int compare_files(const void *left, const void *right) {
     return COMPARE(a->number, b->number);
 }
 
-int store_list(int folder_fd, StoreFiles *files) {
+int store_list_range(int folder_fd, FileRange range, StoreFiles *files) {
     CLEANUP(closep) int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder)
@@ -26,7 +26,8 @@ int store_list(int folder_fd, StoreFiles *files) {
     for (const struct dirent *entry; (entry = readdir(folder));) {
         uint64_t number = strtoull(entry->d_name, NULL, 10);
         struct stat status;
-        if (number > INT64_MAX || !streq(entry->d_name, store_file_name(number).text))
+        if (number < range.first || number >= (range.end ?: INT64_MAX) ||
+            !streq(entry->d_name, store_file_name(number).text))
             continue;
         if (fstatat(folder_fd, entry->d_name, &status, 0) < 0) {
             if (errno == ENOENT) /* retention was quicker */

@@ -13,7 +13,16 @@ typedef struct StoreFileName {
     char text[32];
 } StoreFileName;
 
+/* Files by number. `end` is excluded, and 0 is no limit. */
+typedef struct FileRange {
+    uint64_t first, end;
+} FileRange;
+
 StoreFileName store_file_name(uint64_t number);
 
 /* Oldest first. */
-int store_list(int folder_fd, StoreFiles *files);
+int store_list_range(int folder_fd, FileRange range, StoreFiles *files);
+
+static inline int store_list(int folder_fd, StoreFiles *files) {
+    return store_list_range(folder_fd, (FileRange){0}, files);
+}

@@ -190,43 +190,54 @@ static bool read_source(Model *model, ColumnReader *columns, const RowContext *c
     return true;
 }
 
-static bool read_stack(Model *model, ColumnReader *columns, const RowContext *context, Row *row) {
-    row->stack = 0;
-    if (!context->tree)
-        return true;
+/* Leaves the stack's code in the row. */
+static bool read_stack(Model *model, ColumnReader *columns, Row *row) {
     uint64_t class = column_get(&columns[COLUMN_CLASS]);
     if (class >= STACK_CLASSES)
         return false;
     uint32_t *place = &model->places[row->source % PLACE_SLOTS][class];
     *place = column_get_difference(&columns[COLUMN_PLACE], *place);
+    row->stack = *place << STACK_CLASS_BITS | class;
+    return *place < FORMAT_MAX_NODES;
+}
 
-    if (class == 0 && context->classes->nodes[0].count == 0) {
-        row->stack = *place;
-        return *place < context->tree->count;
+/* A pass of its own, in which the cache misses overlap. */
+static bool resolve_stacks(Row *rows, size_t count, const RowContext *context) {
+    const StackClasses *classes = context->classes;
+    bool is_journal = classes->nodes[0].count == 0;
+    for (Row *row = rows; row < rows + count; row++) {
+        uint32_t class = row->stack % STACK_CLASSES, place = row->stack >> STACK_CLASS_BITS;
+        if (is_journal && class == 0 && place < context->tree->count)
+            row->stack = place;
+        else if (place < classes->nodes[class].count)
+            row->stack = classes->nodes[class].items[place];
+        else
+            return false;
     }
-    if (*place >= context->classes->nodes[class].count)
-        return false;
-    row->stack = context->classes->nodes[class].items[*place];
     return true;
 }
 
 static bool read_row(Model *model, ColumnReader *columns, const RowContext *context, Row *row) {
     uint64_t milliseconds =
         column_get_difference(&columns[COLUMN_TIME], model->last.time / NSEC_PER_MSEC);
+    row->stack = 0;
     if (milliseconds >= STORE_MAX_TIME / NSEC_PER_MSEC ||
-        !read_source(model, columns, context, row) || !read_stack(model, columns, context, row))
+        !read_source(model, columns, context, row) ||
+        (context->tree && !read_stack(model, columns, row)))
         return false;
-    row->time = (nsec_t)milliseconds * NSEC_PER_MSEC;
-    row->cpu = column_get_difference(&columns[COLUMN_CPU], model->last.cpu);
+    /* Field by field: copying the row just after writing it would stall. */
+    Row *last = &model->last;
+    row->time = last->time = (nsec_t)milliseconds * NSEC_PER_MSEC;
+    row->cpu = last->cpu = column_get_difference(&columns[COLUMN_CPU], last->cpu);
     row->merged = column_get(&columns[COLUMN_MERGED]);
     row->duration = (nsec_t)(column_get(&columns[COLUMN_DURATION]) * model->scale);
     uint64_t expected = expected_value(model, row, &context->events[row->event]);
-    row->value =
+    row->value = last->value =
         column_get_difference(&columns[COLUMN_VALUE], expected / model->scale) * model->scale;
     row->count = column_get(&columns[COLUMN_COUNT]);
-    row->batch = column_get_difference(&columns[COLUMN_BATCH], model->last.batch);
-    row->wait = column_get_difference(&columns[COLUMN_WAIT], model->last.wait);
-    model->last = *row;
+    row->batch = last->batch = column_get_difference(&columns[COLUMN_BATCH], last->batch);
+    row->wait = last->wait = column_get_difference(&columns[COLUMN_WAIT], last->wait);
+    last->source = row->source;
     return true;
 }
 
@@ -252,7 +263,8 @@ int rows_read(Cursor *payload, const Part *part, const RowContext *context, Rows
         if (!read_row(&model, sheet.columns, context, &rows->items[i]) ||
             !row_fits_part(&rows->items[i], part))
             return -EBADMSG;
-    if (sheet_failed(&sheet))
+    if (sheet_failed(&sheet) ||
+        (context->tree && sheet.count > 0 && !resolve_stacks(rows->items, sheet.count, context)))
         return -EBADMSG;
     rows->count = sheet.count;
     return 0;

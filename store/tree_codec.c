@@ -252,8 +252,10 @@ static int read_walk(SheetReader *sheet, const Callees *callees, OpenParent *ope
                  depth = parent->depth + 1;
         parent->next_callee += gap + 1;
         tree->items[node] = (Node){parent->node, frame};
-        if (class != 0 && ARRAY_PUSH(&classes->nodes[class], node) < 0)
+        /* Class 0 lists only the root, but passing over the others would be a costly branch. */
+        if (ARRAY_PUSH(&classes->nodes[class], node) < 0)
             return -ENOMEM;
+        classes->nodes[0].count = 1;
 
         open_count -= !(symbol & HAS_SIBLING);
         open[open_count] =
