@@ -3,14 +3,16 @@
 import os
 import pty
 import re
+import signal
 import subprocess
+import time
 import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from support import RETROPROF, require, retroprof
+from support import RETROPROF, require, retroprof, wait_for
 from support.shop import import_samples, sample, shop_samples
 
 STEERING = "\x1b]0;title\x07\x9b2J\u202e"
@@ -23,6 +25,15 @@ def shop(tmp_path_factory):
     return import_samples(tmp_path_factory.mktemp("manners") / "shop", [*shop_samples(), *odd])
 
 
+def read_terminal(master):
+    output = b""
+    with suppress(OSError):
+        while chunk := os.read(master, 65536):
+            output += chunk
+    os.close(master)
+    return output.decode().replace("\r\n", "\n")
+
+
 def on_terminal(*arguments, status=0, **environment):
     """What retroprof writes to a terminal of 60 columns."""
     environment = {"PATH": os.environ["PATH"], "TERM": "xterm", "COLUMNS": "60"} | environment
@@ -32,13 +43,9 @@ def on_terminal(*arguments, status=0, **environment):
         command, stdin=slave, stdout=slave, stderr=slave, env=environment
     ) as child:
         os.close(slave)
-        output = b""
-        with suppress(OSError):
-            while chunk := os.read(master, 65536):
-                output += chunk
-        os.close(master)
+        output = read_terminal(master)
     assert child.returncode == status, output
-    return output.decode().replace("\r\n", "\n")
+    return output
 
 
 def test_every_verb_has_help_with_examples():
@@ -178,3 +185,57 @@ def test_colour_and_pager_are_for_terminals_only(shop):
 
 def test_binary_output_is_kept_off_the_terminal(shop):
     assert "-o" in on_terminal("export", "-f", "pprof", "--store", shop.path, status=2)
+
+
+def test_the_pager_gets_its_options_and_no_shell_under_sudo(shop):
+    top, pager = ["top", "--store", shop.path], 'echo "[$LESS|$LESSSECURE]"'
+    assert "[FRSXMK|]" in on_terminal(*top, PAGER=pager)
+    assert "[R|1]" in on_terminal(*top, PAGER=pager, RETROPROF_LESS="R", SUDO_UID="1000")
+    assert "[FRSXMK|]" in on_terminal(*top, PAGER="cat", RETROPROF_PAGER=pager)
+    assert "render" in on_terminal(*top, PAGER=pager, TERM="dumb")
+
+
+@pytest.fixture(scope="module")
+def two_segments(tmp_path_factory):
+    """The first one's export overfills a pipe, so its reader decides how long a query takes."""
+    path = tmp_path_factory.mktemp("manners") / "two"
+    import_samples(path, shop_samples())
+    return import_samples(path, [sample(30_000, ["main"])])
+
+
+def test_a_long_query_shows_its_progress_and_erases_it(two_segments):
+    master, slave = pty.openpty()
+    command = [RETROPROF, "export", "-f", "jsonl", "--store", two_segments.path]
+    pipes = {"stdout": subprocess.PIPE, "stderr": slave}
+    with subprocess.Popen(command, env={"TERM": "xterm"}, **pipes) as child:
+        child.stdout.readline()
+        time.sleep(0.5)  # at least as long as a query must take to show progress
+        assert b"Reading" not in child.stdout.read()
+    os.close(slave)
+    progress = r"(\r\x1b\[KReading [\d.]+ KiB: \d+%\r)+\r\x1b\[K"
+    assert re.fullmatch(progress + "retroprof: warning: .*\n", read_terminal(master))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_export_leaves_the_older_file_and_no_draft(shop, tmp_path, number):
+    target = tmp_path / "out.folded"
+    target.write_text("older")
+    # An empty selection is remarked on before the file is committed, and this pipe has no room.
+    source, full = os.pipe2(os.O_NONBLOCK)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(full, b"x" * 4096)
+    os.set_blocking(full, True)
+    export = [RETROPROF, "export", "-o", target, "--store", shop.path, "--app", "none"]
+    with subprocess.Popen(["env", "--default-signal", *export], stderr=full) as child:
+        wait_for(lambda: len(list(tmp_path.iterdir())) == 2, "the draft")
+        child.send_signal(number)
+    os.close(source)
+    os.close(full)
+    assert child.returncode == -number
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["older"]
+
+
+def test_verify_does_not_call_an_empty_folder_intact(tmp_path):
+    result = retroprof("verify", "--store", tmp_path, status=1)
+    assert f"{tmp_path} holds no recording" in result.stderr and result.stdout == ""

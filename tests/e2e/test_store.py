@@ -2,17 +2,19 @@
 
 import json
 import random
+import shutil
 import time
 
 import pytest
 
 from support import ROOT, Daemon, Profile, compile_c, wait_for
+from support.shop import import_samples, sample
 
 FIXTURES = ROOT / "tests/fixtures/format-1"
 
 
 def canonical(samples):
-    return sorted(json.dumps(sample, sort_keys=True) for sample in samples)
+    return sorted(json.dumps(one, sort_keys=True) for one in samples)
 
 
 def test_what_a_query_saw_survives_kill_9_at_random_moments(tmp_path, cgroup):
@@ -37,7 +39,7 @@ def test_what_a_query_saw_survives_kill_9_at_random_moments(tmp_path, cgroup):
         pass
     store.query("verify")
     assert canonical(store.samples()) == survivors
-    assert any("chain_leaf" in sample["stack"] for sample in seen)
+    assert any("chain_leaf" in one["stack"] for one in seen)
 
 
 @pytest.mark.parametrize("name", ["store", "snapshot.rprof"])
@@ -46,6 +48,42 @@ def test_format_1_reads_as_it_was_written(name):
     lines = (FIXTURES / f"{fixture.path.stem}.jsonl").read_text().splitlines()
     expected = [json.loads(line) for line in lines]
     fixture.query("verify")
-    known = {key for sample in expected for key in sample}  # later releases may export more
+    known = {key for one in expected for key in one}  # later releases may export more
     found = [{key: s[key] for key in known & s.keys()} for s in fixture.samples("--event", "*")]
     assert canonical(found) == canonical(expected)
+
+
+def test_totals_of_format_1_give_what_its_samples_give():
+    store = Profile(FIXTURES / "store")
+    requests = store.samples("--event", "disk")
+    [row] = store.json("top", "--event", "disk", "--by", "event")["rows"]
+    assert row["total"] == sum(one["value"] for one in requests)
+    assert row["count"] == sum(one.get("count", 0) for one in requests)
+
+
+def test_a_query_says_what_thinning_cost_it():
+    store = Profile(FIXTURES / "store")
+    instant = ["--since", "@1700000001", "--until", "+1ms"]
+    report = store.json("top", *instant)
+    window = report["window"]
+    assert window["since"] < "2023-11-14T22:13:21.000Z" < window["until"]
+    assert window["resolution"] > 10**9 and report["samples"] > 1
+    assert "thinned data, whose resolution is 1.84s" in store.query("top", *instant).stderr
+    assert "thinned data up to" in store.query("top", "--by", "thread").stderr
+    assert "thinned" not in store.query("top", "--by", "thread", "--since", "@1700003600").stderr
+
+
+def test_status_projects_the_days_that_fit_in_half_the_cap(tmp_path):
+    fixture = Profile(FIXTURES / "store")
+    assert fixture.json("status")["store"]["days_that_fit"] is None
+    assert "too early to tell" in fixture.query("status").stdout
+
+    # Two hours with a gap between them, and the recorder's cap from its latest journal.
+    for hour in [0, 5]:
+        ends = [sample((hour + end) * 3_600_000, ["main"]) for end in [0, 1]]
+        store = import_samples(tmp_path / "store", ends)
+    shutil.copy(max(fixture.path.iterdir()), store.path)
+    status = store.json("status")["store"]
+    days = status["max_size"] / 2 / status["size"] * 2 / 24
+    assert status["days_that_fit"] == pytest.approx(days, rel=0.01)
+    assert f"{status['days_that_fit']:.1f} days in full" in store.query("status").stdout

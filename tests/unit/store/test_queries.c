@@ -324,16 +324,21 @@ static void sealed_and_live_segments_agree_with_the_samples(void **state) {
     ask_questions(world, 200, false);
 }
 
-static void a_snapshot_holds_every_field(void **state) {
-    World *world = *state;
-    record_segments(world, 2);
-    char path[96];
-    (void)snprintf(path, sizeof(path), "%s/copy.rprof", world->path);
+static char *take_snapshot(World *world) {
+    char *path;
+    assert_true(asprintf(&path, "%s/copy.rprof", world->path) > 0);
     CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     Query query = world_query(world, &SELECTION_ALL);
     assert_int_equal(store_writer_open_snapshot(fd, &world->writer, NULL), 0);
     assert_int_equal(query_snapshot(&query, world->writer, NULL, NULL), 0);
     world_close(world, true);
+    return path;
+}
+
+static void a_snapshot_holds_every_field(void **state) {
+    World *world = *state;
+    record_segments(world, 2);
+    CLEANUP(freep) char *path = take_snapshot(world);
     check_every_field(world, path);
 }
 
@@ -365,6 +370,28 @@ static void thinned_totals_agree_with_the_samples(void **state) {
     assert_int_equal(query_functions(&query, BY_FUNCTION, &by_thread, NULL), 0);
     assert_true(by_thread.coverage.thinned_skipped);
     assert_int_equal(by_thread.rows.count, 0);
+}
+
+static Amount disk_amount(const char *path) {
+    CLEANUP(selection_clear) Selection selection = SELECTION_ALL;
+    assert_int_equal(selection_add(&selection, "event", "disk", NULL), 0);
+    CLEANUP(profile_clear) Profile profile = {0};
+    assert_int_equal(
+        query_profile(&(Query){&path, 1, &selection}, &(ProfileOptions){0}, &profile, NULL), 0);
+    return profile.groups.items[0].amount;
+}
+
+static void a_snapshot_of_thinned_data_keeps_the_mean_latency(void **state) {
+    World *world = *state;
+    record_segments(world, 1);
+    Amount before = disk_amount(world->path);
+    thin_file(world, 0);
+    CLEANUP(freep) char *path = take_snapshot(world);
+    Amount after = disk_amount(path);
+    assert_int_equal(after.count, before.count);
+    /* A mean loses less than a nanosecond for each request. */
+    assert_in_range(after.duration, before.duration - before.count, before.duration);
+    assert_true(before.duration > 1000 * before.count);
 }
 
 static void pruning_keeps_the_totals(void **state) {
@@ -437,6 +464,7 @@ int main(void) {
         WORLD_TEST(sealed_and_live_segments_agree_with_the_samples),
         WORLD_TEST(a_snapshot_holds_every_field),
         WORLD_TEST(thinned_totals_agree_with_the_samples),
+        WORLD_TEST(a_snapshot_of_thinned_data_keeps_the_mean_latency),
         WORLD_TEST(pruning_keeps_the_totals),
         WORLD_TEST(a_gauge_is_never_summed_over_time),
         WORLD_TEST(a_query_can_be_stopped),
