@@ -31,10 +31,13 @@ static __always_inline void send_process_record(void *record, __u64 size) {
         count(COUNTER_MISSED_PROCESS_EVENTS);
 }
 
-/* The daemon may be leaving the side band alone, but has to open a new program while it runs. */
-static __always_inline bool runs_new_program(struct task_struct *task, __u64 now) {
+/* The daemon may be leaving the side band alone, but has to open a new program while it runs, and
+ * find a new cgroup's path while that exists. */
+static __always_inline bool is_new_exec(struct task_struct *task,
+                                        const struct process_record *record) {
     struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
-    return is_first_sight(BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_generation), now);
+    __u64 program = BPF_CORE_READ(inode, i_ino) ^ (__u64)BPF_CORE_READ(inode, i_generation) << 32;
+    return is_first_sight(record->task.cgroup_id, program, record->header.time);
 }
 
 /* The arguments end where the environment begins, which is never read. */
@@ -55,8 +58,7 @@ static __always_inline void send_exec(struct task_struct *task) {
         record->size = record->is_whole = 0;
 
     if (describe(&record->process, RECORD_EXEC, task))
-        bpf_ringbuf_submit(record,
-                           ring_wakeup(runs_new_program(task, record->process.header.time)));
+        bpf_ringbuf_submit(record, ring_wakeup(is_new_exec(task, &record->process)));
     else
         bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 }

@@ -4,7 +4,8 @@
 
 /* Short enough to open the files of a process that lives 20 ms. */
 #define SHORT_PAUSE (4 * NSEC_PER_MSEC)
-/* While processes map only familiar files, a sample that needs one wakes us through the ring. */
+/* While processes map only familiar files, the side band's pause doubles up to this. A sample that
+ * needs one of them wakes us through the ring. */
 #define LONG_PAUSE (100 * NSEC_PER_MSEC)
 /* Beyond this many wake-ups in a burst, the ring gets one for each short pause. */
 #define RING_BURST 4
@@ -19,7 +20,7 @@ static int listen_to(Cadence *cadence, Input input, int operation, bool listen) 
 }
 
 int cadence_open(Cadence *cadence, const int fds[INPUT_COUNT]) {
-    *cadence = (Cadence){.epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+    *cadence = (Cadence){.epoll_fd = epoll_create1(EPOLL_CLOEXEC), .sideband_pause = SHORT_PAUSE};
     int r = cadence->epoll_fd < 0 ? negative_errno() : 0;
     memcpy(cadence->fds, fds, sizeof(cadence->fds));
     for (Input input = 0; r >= 0 && input < INPUT_COUNT; input++)
@@ -46,7 +47,8 @@ bool cadence_rests_sideband(const Cadence *cadence) {
 }
 
 int cadence_rest_sideband(Cadence *cadence, bool news) {
-    nsec_t now = clock_now(CLOCK_MONOTONIC), until = now + (news ? SHORT_PAUSE : LONG_PAUSE);
+    cadence->sideband_pause = news ? SHORT_PAUSE : MIN(2 * cadence->sideband_pause, LONG_PAUSE);
+    nsec_t now = clock_now(CLOCK_MONOTONIC), until = now + cadence->sideband_pause;
     nsec_t *deaf_until = &cadence->deaf_until[INPUT_SIDEBAND];
     if (*deaf_until && *deaf_until <= now)
         *deaf_until = until;

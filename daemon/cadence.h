@@ -21,7 +21,7 @@ typedef struct Cadence {
     int epoll_fd;
     int fds[INPUT_COUNT];
     nsec_t deaf_until[INPUT_COUNT]; /* 0 while it is listened to */
-    nsec_t ring_paid_at;
+    nsec_t sideband_pause, ring_paid_at;
 } Cadence;
 
 #define CADENCE_INIT ((Cadence){.epoll_fd = -1})

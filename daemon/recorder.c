@@ -1,3 +1,4 @@
+/* Puts a recorder together; recorder_run.c runs it. */
 #include "daemon/recorder.h"
 
 #include <malloc.h>
@@ -9,27 +10,13 @@
 #include "base/log.h"
 #include "base/privileges.h"
 #include "base/units.h"
-#include "daemon/cadence.h"
-#include "daemon/intake.h"
 #include "daemon/kernel/host_check.h"
+#include "daemon/recorder_parts.h"
 
-#define DRAIN_INTERVAL NSEC_PER_SEC
-/* The sources of waits and allocations have rounds of their own to make. */
-#define POLLING_DRAIN_INTERVAL (250 * NSEC_PER_MSEC)
-#define POLLING_EVENTS (EVENTS_OF_WAITS | EVENT_BIT(EVENT_ALLOC))
-/* A flush waits this long for the samples that jobs are naming. */
-#define MAX_FLUSH_DELAY (100 * NSEC_PER_MSEC)
-/* A wall clock that drifts by less than this between flushes leaves no gap. */
-#define MAX_CLOCK_DRIFT (250 * NSEC_PER_MSEC)
 /* The work is little, and must be done while a short-lived process still exists. */
 #define RECORDER_NICENESS (-10)
-#define STOP_TIMEOUT (10 * NSEC_PER_SEC)
-#define STOP_POLL_INTERVAL (4 * NSEC_PER_MSEC)
 
-/* What a burst of samples took from the heap goes back to the system this often. */
-#define FLUSHES_PER_HEAP_TRIM 15
 #define INDEX_CACHE_SIZE (512 * MIB)
-#define MAX_RESIDENT_FILE_MEMORY (32 * MIB)
 #define MAX_WAITING_BYTES (12 * MIB)
 #define ONE_SHOT_MAX_WAITING_BYTES (256 * MIB)
 
@@ -40,37 +27,6 @@
     (CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_PTRACE) | \
      CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_CHECKPOINT_RESTORE) |       \
      CAPABILITY(CAP_SYSLOG) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_KILL))
-
-struct Recorder {
-    RecorderConfig config;
-    StoreWriter *writer;
-
-    /* Each uses only those before it. */
-    Opener *opener;
-    Programs *programs;
-    Binaries *binaries;
-    KernelSymbols *kernel;
-    CgroupTable *cgroups;
-    JobPool *jobs;
-    MappedFiles *files;
-    CodePublisher *publisher;
-    Runtimes *runtimes;
-    ProcessTable *processes;
-    OpenWaits *open_waits;
-    Namer *namer;
-    Pipeline *pipeline;
-    Sources *sources;
-    Cpus *cpus;
-    Monitor *monitor;
-    Intake *intake;
-
-    sd_event *loop;
-    Cadence cadence;
-    nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
-    nsec_t drained_at, flushed_at, flushed_at_wall;
-    unsigned flushes;
-    bool store_fails;
-};
 
 int recorder_parse_frequency(const char *text, unsigned *ret, Error *error) {
     uint64_t frequency;
@@ -189,100 +145,6 @@ void recorder_free(Recorder *recorder) {
     free(recorder);
 }
 
-/* Time that the monotonic clock did not see, a suspend or a step, becomes a gap. */
-static int flush(Recorder *recorder, Error *error) {
-    nsec_t now = clock_now(CLOCK_MONOTONIC), until = clock_now(CLOCK_REALTIME);
-    nsec_t since = until - (now - recorder->flushed_at);
-    if (llabs(since - recorder->flushed_at_wall) < MAX_CLOCK_DRIFT)
-        since = MIN(recorder->flushed_at_wall, until);
-    recorder->flushed_at = now;
-    recorder->flushed_at_wall = until;
-    intake_tally(recorder->intake);
-    return store_writer_flush(recorder->writer, since, until, error);
-}
-
-static int keep_house(Recorder *recorder) {
-    Error error;
-    int r = flush(recorder, &error);
-    if (r < 0 && !recorder->store_fails)
-        log_error("%s", error.message);
-    else if (r >= 0 && recorder->store_fails)
-        log_info("the store takes samples again");
-    recorder->store_fails = r < 0;
-
-    process_table_sweep(recorder->processes);
-    cgroup_table_sweep(recorder->cgroups);
-    if (binaries_trim(recorder->binaries))
-        namer_forget_frames(recorder->namer);
-    if (procfs_own_file_memory() > MAX_RESIDENT_FILE_MEMORY)
-        binaries_release_pages(recorder->binaries);
-    if (++recorder->flushes % FLUSHES_PER_HEAP_TRIM == 0)
-        malloc_trim(0);
-    (void)kernel_symbols_refresh(recorder->kernel);
-
-    r = intake_revive_cpus(recorder->intake, &error);
-    if (r >= 0)
-        r = intake_renew_cgroups(recorder->intake, recorder->config.scope, &error);
-    return r < 0 ? log_error_errno(r, "%s", error.message) : 0;
-}
-
-/* One turn of all the work. Events come first, as process_scan() requires. */
-static int turn(Recorder *recorder, int inputs) {
-    recorder->drained_at = clock_now(CLOCK_MONOTONIC);
-    SidebandOutcome sideband = intake_drain(recorder->intake);
-    job_pool_complete(recorder->jobs);
-    int r = inputs & INPUT_BIT(INPUT_INDEXER) ? binaries_receive(recorder->binaries) : 0;
-    mapped_files_advance(recorder->files);
-    pipeline_advance(recorder->pipeline, inputs != INPUT_BIT(INPUT_JOBS));
-    sources_advance(recorder->sources);
-    monitor_advance(recorder->monitor);
-    recorder->jobs_due_at = job_pool_dispatch(recorder->jobs);
-    if (r < 0)
-        return log_error_errno(r, "the process that indexes files is gone");
-    if (sideband == SIDEBAND_QUIET && !(inputs & INPUT_BIT(INPUT_SIDEBAND)))
-        return 0;
-    return cadence_rest_sideband(&recorder->cadence, sideband == SIDEBAND_NEWS);
-}
-
-static nsec_t flush_due_at(const Recorder *recorder) {
-    return recorder->flushed_at + STORE_FLUSH_INTERVAL +
-           (job_pool_is_idle(recorder->jobs) ? 0 : MAX_FLUSH_DELAY);
-}
-
-static nsec_t next_turn_at(const Recorder *recorder) {
-    if (!cadence_rests_sideband(&recorder->cadence) && !cpus_sideband_is_empty(recorder->cpus))
-        return 0;
-    bool polls = recorder->config.events & POLLING_EVENTS;
-    nsec_t next = recorder->drained_at + (polls ? POLLING_DRAIN_INTERVAL : DRAIN_INTERVAL);
-    next = MIN(next, flush_due_at(recorder));
-    return recorder->jobs_due_at ? MIN(next, recorder->jobs_due_at) : next;
-}
-
-/* Returns whether the caller's loop goes on. */
-static int serve_caller(sd_event *loop) {
-    int r;
-    while ((r = sd_event_run(loop, 0)) > 0 && sd_event_get_state(loop) != SD_EVENT_FINISHED)
-        continue;
-    return r < 0 ? r : sd_event_get_state(loop) != SD_EVENT_FINISHED;
-}
-
-int recorder_run(Recorder *recorder) {
-    int inputs = INPUT_BIT(INPUT_CALLER);
-    while (inputs >= 0) {
-        int r = inputs & INPUT_BIT(INPUT_CALLER) ? serve_caller(recorder->loop) : 1, code = 0;
-        if (r == 0)
-            return sd_event_get_exit_code(recorder->loop, &code) ?: code;
-        if (r > 0)
-            r = turn(recorder, inputs);
-        if (r >= 0 && recorder->drained_at >= flush_due_at(recorder))
-            r = keep_house(recorder);
-        if (r >= 0)
-            r = cadence_resume(&recorder->cadence);
-        inputs = r < 0 ? r : cadence_wait(&recorder->cadence, next_turn_at(recorder));
-    }
-    return inputs;
-}
-
 static int open_cadence(Recorder *recorder) {
     const int fds[INPUT_COUNT] = {
         [INPUT_RING] = intake_ring_fd(recorder->intake),
@@ -379,27 +241,4 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
     if (r >= 0)
         r = open_cadence(recorder);
     return r < 0 ? error_set(error, r, "cannot set up recording: %m") : 0;
-}
-
-int recorder_stop(Recorder *recorder, Error *error) {
-    cadence_forget(&recorder->cadence, INPUT_CALLER);
-    cpus_stop_sampling(recorder->cpus);
-    sources_stop(recorder->sources);
-    programs_detach(recorder->programs);
-    pipeline_stop_waiting_for_exit(recorder->pipeline);
-
-    nsec_t stopped_at = clock_now(CLOCK_MONOTONIC);
-    intake_drain(recorder->intake);
-    monitor_stop(recorder->monitor);
-    int r = flush(recorder, error);
-    int inputs = 0;
-    while (inputs >= 0 && turn(recorder, inputs) >= 0 &&
-           recorder->drained_at - stopped_at < STOP_TIMEOUT &&
-           !(pipeline_is_empty(recorder->pipeline) && job_pool_is_idle(recorder->jobs)))
-        inputs = cadence_resume(&recorder->cadence)
-                     ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
-    size_t lost = pipeline_give_up(recorder->pipeline);
-    if (lost > 0)
-        (void)store_writer_tally(recorder->writer, "lost.process_stalled", lost);
-    return r;
 }

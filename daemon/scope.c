@@ -5,7 +5,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
-#include "daemon/processes/cgroups.h"
+#include "daemon/kernel/cgroup_mount.h"
 
 void scope_clear(Scope *scope) {
     ARRAY_FOREACH(cgroup, &scope->cgroups) {

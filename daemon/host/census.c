@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "daemon/kernel/cgroup_mount.h"
 
 enum {
     MAX_DEPTH = 32

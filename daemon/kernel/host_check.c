@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/privileges.h"
-#include "daemon/processes/cgroups.h"
+#include "daemon/kernel/cgroup_mount.h"
 
 #define KERNEL(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
 #define BTF_PATH "/sys/kernel/btf/vmlinux"

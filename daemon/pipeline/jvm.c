@@ -33,14 +33,6 @@ struct Jvm {
 
 DEFINE_CLEANUP(Jvm *, jvm_free)
 
-const Mapping *jvm_find_library(const AddressSpace *space) {
-    if (space)
-        ARRAY_FOREACH(mapping, &space->mappings)
-            if (mapping->file && streq(mapping->file->module, JVM_LIBRARY))
-                return mapping;
-    return NULL;
-}
-
 static int describe_library(const Mapping *mapping, VmLibrary *ret, Error *error) {
     uint64_t bias;
     const Index *index = mapping_index(mapping, &bias);

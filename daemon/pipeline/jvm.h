@@ -8,9 +8,6 @@
 
 typedef struct Jvm Jvm;
 
-/* The mapping of libjvm's code, or NULL. */
-const Mapping *jvm_find_library(const AddressSpace *space);
-
 /* `library`'s file must be settled. `layouts_fd` is the BPF map, and is borrowed. Fails with -ESRCH
  * if the task's process is gone. */
 int jvm_open(const struct task_identity *task, const Mapping *library, int layouts_fd, Jvm **ret,

@@ -2,8 +2,8 @@
  * nothing; what has no name by now is marked, and counted by its reason. */
 #pragma once
 
+#include "daemon/pipeline/event_sample.h"
 #include "daemon/processes/cgroups.h"
-#include "daemon/sources/event_sample.h"
 #include "symbolizer/kernel.h"
 
 typedef struct NamerConfig {

@@ -194,6 +194,7 @@ static void run_runtime_job(Job *base) {
 
 static void finish_runtime_job(Job *base) {
     RuntimeJob *job = (RuntimeJob *)base;
+    job->process->lacks_hotspot = runtime_lacks_hotspot(job->runtime);
     ARRAY_FOREACH(sample, &job->batch)
         take_back(job->pipeline, job, *sample);
     array_clear(&job->batch);
@@ -208,6 +209,7 @@ static RuntimeJob *runtime_job_for(Pipeline *pipeline, const RawSample *sample) 
         return *entry;
     if (!process->runtime && runtime_new(pipeline->config.runtimes, sample, &process->runtime) < 0)
         return NULL;
+    process->runtime_free = runtime_free;
 
     CLEANUP(freep) RuntimeJob *job = malloc(sizeof(*job));
     if (!job || !(entry = table_ensure(&pipeline->runtime_jobs, &process)))

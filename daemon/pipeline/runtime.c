@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "daemon/pipeline/jvm.h"
 #include "daemon/pipeline/walker.h"
+#include "symbolizer/libjvm.h"
 #include "symbolizer/perf_map.h"
 
 /* Over this, the runtimes that have rested longest drop their names. */
@@ -75,7 +76,7 @@ int runtime_new(Runtimes *runtimes, const RawSample *sample, Runtime **ret) {
         .namespace_pid = info->namespace_pid == ID_UNKNOWN ? info->pid : info->namespace_pid,
         .uid = info->uid,
         .start_time = info->start_time,
-        .is_jvm = jvm_find_library(sample->space),
+        .is_jvm = address_space_find_module(sample->space, JVM_LIBRARY),
     };
     *ret = TAKE_PTR(runtime);
     return 0;
@@ -104,8 +105,9 @@ void runtime_free(Runtime *runtime) {
 /* For a walk that stands in generated code: by then a VM's tables are filled in. Returns false if
  * the sample has to wait for libjvm's index. */
 static bool try_hotspot(Runtime *runtime, RawSample *sample, size_t batch_size) {
-    const Mapping *library =
-        runtime->state == HOTSPOT_UNTRIED ? jvm_find_library(sample->space) : NULL;
+    const Mapping *library = runtime->state == HOTSPOT_UNTRIED
+                                 ? address_space_find_module(sample->space, JVM_LIBRARY)
+                                 : NULL;
     if (!library)
         return true;
     if (!mapped_file_is_settled(library->file)) {
@@ -253,7 +255,6 @@ bool runtime_may_name_at_exit(const Runtime *runtime) {
     return runtime->state != HOTSPOT_OPEN;
 }
 
-bool runtime_expects_hotspot(const Process *process) {
-    return !(process->runtime && process->runtime->state == HOTSPOT_UNUSED) &&
-           jvm_find_library(process->space);
+bool runtime_lacks_hotspot(const Runtime *runtime) {
+    return runtime->state == HOTSPOT_UNUSED;
 }

@@ -37,5 +37,5 @@ void runtime_end_work(Runtime *runtime);
 bool runtime_sees_all_samples(const Runtime *runtime);
 /* Whether code without a name may yet get one from a perf map written at exit. */
 bool runtime_may_name_at_exit(const Runtime *runtime);
-/* Whether the process's generated code is, or may turn out to be, walked by HotSpot's tables. */
-bool runtime_expects_hotspot(const Process *process);
+/* Whether HotSpot's tables have been given up on, or were never to be used. */
+bool runtime_lacks_hotspot(const Runtime *runtime);

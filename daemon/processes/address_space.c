@@ -33,6 +33,14 @@ const Mapping *address_space_find(const AddressSpace *space, uint64_t address) {
                : NULL;
 }
 
+const Mapping *address_space_find_module(const AddressSpace *space, const char *module) {
+    if (space)
+        ARRAY_FOREACH(mapping, &space->mappings)
+            if (mapping->file && streq(mapping->file->module, module))
+                return mapping;
+    return NULL;
+}
+
 /* Leaves *space unshared, with room for the two more mappings that splitting one makes. */
 static int make_writable(AddressSpace **space) {
     AddressSpace *shared = *space;

@@ -25,6 +25,8 @@ void address_space_unref(AddressSpace *space);
 int address_space_map(AddressSpace **space, const Mapping *mapping);
 
 const Mapping *address_space_find(const AddressSpace *space, uint64_t address);
+/* A mapping of the file with this base name, or NULL. */
+const Mapping *address_space_find_module(const AddressSpace *space, const char *module);
 
 bool mapping_holds_generated_code(const Mapping *mapping);
 /* The index of the mapping's file, if it has one by now, and what to subtract from an address in

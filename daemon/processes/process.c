@@ -1,6 +1,5 @@
 #include "daemon/processes/process.h"
 
-#include "daemon/pipeline/runtime.h"
 #include "symbolizer/libjvm.h"
 
 Process *process_new(uint32_t pid, const ProcessNaming *naming) {
@@ -28,7 +27,8 @@ Process *process_ref(Process *process) {
 void process_unref(Process *process) {
     if (!process || --process->references > 0)
         return;
-    runtime_free(process->runtime);
+    if (process->runtime)
+        process->runtime_free(process->runtime);
     address_space_unref(process->space);
     free(process->executable);
     free(process->app);

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "bpf/records.h"
-#include "daemon/host/app.h"
-#include "daemon/host/users.h"
 #include "daemon/processes/address_space.h"
+#include "daemon/processes/app.h"
+#include "daemon/processes/users.h"
 #include "store/record.h"
 
 typedef enum ScanState {
@@ -58,7 +58,10 @@ typedef struct Process {
     struct process_code published; /* what BPF has, or zeros */
     StaleCode stale;
 
-    struct Runtime *runtime; /* once it is known to generate code */
+    /* The pipeline's, once the process is known to generate code. */
+    struct Runtime *runtime;
+    void (*runtime_free)(struct Runtime *runtime);
+    bool lacks_hotspot; /* though it may have libjvm, whose tables are not used */
 } Process;
 
 Process *process_new(uint32_t pid, const ProcessNaming *naming);

@@ -5,7 +5,7 @@
  * count, and one that does not match the table makes a new Process that is read from /proc. */
 #pragma once
 
-#include "daemon/kernel/code_publisher.h"
+#include "daemon/processes/code_publisher.h"
 #include "daemon/processes/process.h"
 
 typedef struct ProcessTable ProcessTable;

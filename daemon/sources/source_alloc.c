@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "daemon/pipeline/jvm.h"
 #include "symbolizer/landmarks.h"
+#include "symbolizer/libjvm.h"
 
 #define NOTE "event.alloc"
 /* A young process is looked at often, so that a JVM is probed before it gets to main(). */
@@ -161,7 +162,8 @@ static void add_probe(AllocSource *source, Process *process, const Mapping *libr
 }
 
 static void look_at(AllocSource *source, Process *process) {
-    const Mapping *library = process->end_time ? NULL : jvm_find_library(process->space);
+    const Mapping *library =
+        process->end_time ? NULL : address_space_find_module(process->space, JVM_LIBRARY);
     if (!library || table_get(&source->probes, &process))
         return;
     process_table_open_file(source->config->processes, process, library);

@@ -3,8 +3,8 @@
 
 #include "daemon/kernel/opener.h"
 #include "daemon/kernel/programs.h"
+#include "daemon/pipeline/open_waits.h"
 #include "daemon/pipeline/pipeline.h"
-#include "daemon/sources/open_waits.h"
 
 typedef struct SourceConfig {
     const Programs *programs;

@@ -1,4 +1,4 @@
-#include "daemon/host/app.h"
+#include "daemon/processes/app.h"
 #include "tests/unit/unit.h"
 
 /* `line` has a | after each argument. "" stands for no app. */

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "daemon/host/pods.h"
+#include "daemon/processes/pods.h"
 #include "tests/unit/unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

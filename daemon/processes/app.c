@@ -1,4 +1,4 @@
-#include "daemon/host/app.h"
+#include "daemon/processes/app.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

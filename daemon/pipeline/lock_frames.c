@@ -1,4 +1,4 @@
-#include "daemon/sources/lock_frames.h"
+#include "daemon/pipeline/lock_frames.h"
 
 #include "base/macro.h"
 

@@ -1,8 +1,8 @@
 /* What the detail of an event other than cpu becomes in the store: values, times and labels. */
 #pragma once
 
+#include "daemon/pipeline/open_waits.h"
 #include "daemon/pipeline/raw_sample.h"
-#include "daemon/sources/open_waits.h"
 
 typedef struct EventSink {
     StoreWriter *writer;

@@ -1,4 +1,4 @@
-#include "daemon/sources/open_waits.h"
+#include "daemon/pipeline/open_waits.h"
 
 #include "base/table.h"
 

@@ -1,6 +1,6 @@
-#include "daemon/sources/event_sample.h"
+#include "daemon/pipeline/event_sample.h"
 
-#include "daemon/sources/lock_frames.h"
+#include "daemon/pipeline/lock_frames.h"
 
 #define MAX_TRACING_FRAMES 6
 #define CUT_PATH "..."

@@ -1,11 +1,11 @@
-#include "daemon/kernel/code_publisher.h"
+#include "daemon/processes/code_publisher.h"
 
 #include <bpf/bpf.h>
 #include <sys/mman.h>
 
 #include "base/log.h"
 #include "bpf/walk.h"
-#include "daemon/pipeline/runtime.h"
+#include "symbolizer/libjvm.h"
 
 #define ARENA_SIZE (ARENA_WORDS * sizeof(uint64_t))
 /* Neighbours are loaded together: 256 KiB of code, whose rows take some 30 KiB. */
@@ -144,7 +144,8 @@ static int publish_ranges(CodePublisher *publisher, Process *process,
         .start_time = task->start_time,
         .exec_id = task->exec_id,
         .epoch = publisher->epoch,
-        .has_hotspot = runtime_expects_hotspot(process),
+        .has_hotspot =
+            !process->lacks_hotspot && address_space_find_module(process->space, JVM_LIBRARY),
         .ranges_at = published->ranges_at,
         .range_count = publisher->ranges.count,
     };

@@ -1,4 +1,4 @@
-#include "daemon/host/users.h"
+#include "daemon/processes/users.h"
 
 #include <pwd.h>
 #include <sys/stat.h>

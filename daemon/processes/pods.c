@@ -1,4 +1,4 @@
-#include "daemon/host/pods.h"
+#include "daemon/processes/pods.h"
 
 #include <limits.h>
 

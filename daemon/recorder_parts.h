@@ -1,0 +1,36 @@
+#pragma once
+
+#include "daemon/cadence.h"
+#include "daemon/intake.h"
+#include "daemon/recorder.h"
+
+struct Recorder {
+    RecorderConfig config;
+    StoreWriter *writer;
+
+    /* Each uses only those before it. */
+    Opener *opener;
+    Programs *programs;
+    Binaries *binaries;
+    KernelSymbols *kernel;
+    CgroupTable *cgroups;
+    JobPool *jobs;
+    MappedFiles *files;
+    CodePublisher *publisher;
+    Runtimes *runtimes;
+    ProcessTable *processes;
+    OpenWaits *open_waits;
+    Namer *namer;
+    Pipeline *pipeline;
+    Sources *sources;
+    Cpus *cpus;
+    Monitor *monitor;
+    Intake *intake;
+
+    sd_event *loop;
+    Cadence cadence;
+    nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
+    nsec_t drained_at, flushed_at, flushed_at_wall;
+    unsigned flushes;
+    bool store_fails;
+};
