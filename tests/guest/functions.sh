@@ -30,3 +30,17 @@ count_samples() {
 has_samples() {
 	(($(count_samples "${@:2}") >= $1))
 }
+
+# usage: has_whole_chain [SELECTOR]...
+# Whether the workload `chain` has samples in its leaf, and all of those are whole and named.
+has_whole_chain() {
+	retroprof export --format jsonl --match chain_leaf "$@" | jq -en '[inputs.stack | join(";")] |
+		length >= 10 and all(test("^_start;.*;main;chain_outer;chain_middle;chain_leaf"))'
+}
+
+# usage: property NAME [UNIT]
+property() {
+	systemctl show --value -p "$1" "${2:-retroprof}"
+}
+
+export -f fail eventually in_unit count_samples has_samples has_whole_chain property

@@ -5,6 +5,7 @@ functions of functions.sh, and passes by exiting 0. Comment lines tell what it n
 
     # workloads: chain.c Chain.java     built into /opt/workloads
     # kernels: 6.1                      where it runs by default: all if absent, or `none`
+    # append: WORD...                   for the kernel's command line, which takes another boot
 
 With GUEST_ALL=1 every scenario runs on every kernel.
 """
@@ -27,6 +28,12 @@ KERNELS = ["5.10", "6.1", "6.12"]
 def declared(scenario, key):
     found = re.search(rf"^# {key}: (.*)$", scenario.read_text(), re.MULTILINE)
     return found[1].split() if found else []
+
+
+def machine(kernel, scenario):
+    """The options of `boot` that give a scenario its guest."""
+    words = " ".join(declared(scenario, "append"))
+    return ("--kernel", kernel, *(("--append", words) if words else ()))
 
 
 CASES = [
@@ -61,23 +68,24 @@ def boots():
 
 
 @pytest.fixture
-def boot(kernel, boots, request, tmp_path_factory):
-    """The results folder and the output of the one boot that ran this kernel's selected tests."""
+def boot(kernel, scenario, boots, request, tmp_path_factory):
+    """The results folder and the output of the boot that ran all selected tests on this machine."""
     require_root()
     require_tool("qemu-system-x86_64")
-    if kernel not in boots:
+    options = machine(kernel, scenario)
+    if options not in boots:
         selected = [
             item.callspec.params for item in request.session.items if "boot" in item.fixturenames
         ]
-        scenarios = [case["scenario"] for case in selected if case["kernel"] == kernel]
+        scenarios = [case["scenario"] for case in selected if machine(**case) == options]
         share = tmp_path_factory.mktemp("share")
         fill_share(share, scenarios)
         limit = 600 + 240 * len(scenarios)  # Emulation on a busy host is ten times slower.
-        command = [HERE / "boot", "--kernel", kernel, "--share", share, "--timeout", limit, "--"]
+        command = [HERE / "boot", *options, "--share", share, "--timeout", limit, "--"]
         result = run([*command, "./inside", *(s.stem for s in scenarios)], None, timeout=None)
-        boots[kernel] = share / "results", result.stdout + result.stderr
-        print(boots[kernel][1])
-    return boots[kernel]
+        boots[options] = share / "results", result.stdout + result.stderr
+        print(boots[options][1])
+    return boots[options]
 
 
 @pytest.mark.parametrize(("kernel", "scenario"), CASES)

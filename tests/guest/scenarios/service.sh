@@ -2,7 +2,7 @@
 # The service profiles the whole machine, and gives a unit's hot function with whole stacks.
 # workloads: chain.c
 
-[[ $(systemctl show --value -p Type retroprof) == notify ]]
+[[ $(property Type) == notify ]]
 retroprof check
 
 # Still running, so that the last minute holds its samples however slow the guest is.
@@ -17,9 +17,7 @@ eventually finds_hot_function
 in_leaf='.stack | index("chain_leaf")'
 eventually has_samples 60 "$in_leaf" --unit shop
 systemctl stop shop
-broken=$(count_samples "($in_leaf) and (.stack | join(\";\") |
-	test(\"^_start;.*;main;chain_outer;chain_middle;chain_leaf\") | not)" --unit shop)
-((broken == 0)) || fail "$broken stacks are not whole"
+has_whole_chain --unit shop
 
 # The rest of the machine is there too, kernel frames have names, and idle time is not stored.
 has_samples 1 '.cgroup != "/system.slice/shop.service"'
@@ -28,8 +26,8 @@ grep -q 'do_syscall_64_\[k\]' folded.txt
 if grep -E 'default_idle|native_safe_halt' folded.txt; then fail "idle time is stored"; fi
 
 # Stopping is clean, and keeps the history.
-[[ $(systemctl show --value -p NRestarts retroprof) == 0 ]]
+[[ $(property NRestarts) == 0 ]]
 systemctl stop retroprof
-[[ $(systemctl show --value -p Result retroprof) == success ]]
+[[ $(property Result) == success ]]
 has_samples 60 "$in_leaf" --unit shop
 systemctl start retroprof
