@@ -10,7 +10,7 @@
 /* A thread can take a new name of which the kernel keeps the same part. So its name is read again,
  * half as often each time that it is found the same. */
 #define NAME_LIFETIME NSEC_PER_SEC
-#define MAX_CONFIRMATIONS 4
+#define MAX_CONFIRMATIONS 3
 #define FIRST_RETRY (10 * NSEC_PER_MSEC)
 #define MAX_FAILURES 12
 
