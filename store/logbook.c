@@ -50,6 +50,15 @@ uint64_t logbook_tallied(const Logbook *logbook, const char *prefix) {
     return sum;
 }
 
+uint64_t logbook_take_unwritten(Logbook *logbook, const char *name) {
+    TallyState *tally = table_get(&logbook->tallies, name);
+    if (!tally)
+        return 0;
+    uint64_t unwritten = tally->sum - tally->written;
+    tally->sum = tally->written;
+    return unwritten;
+}
+
 int logbook_note(Logbook *logbook, const char *key, const char *text) {
     const NoteState *known = table_get(&logbook->notes, key);
     if (known && known->text && text ? streq(known->text, text) : !known && !text)

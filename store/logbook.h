@@ -17,6 +17,9 @@ int logbook_tally(Logbook *logbook, const char *name, uint64_t amount);
 uint64_t logbook_tallied(const Logbook *logbook, const char *prefix);
 int logbook_note(Logbook *logbook, const char *key, const char *text);
 
+/* Takes back what a tally has gained since it was last written, and returns that. */
+uint64_t logbook_take_unwritten(Logbook *logbook, const char *name);
+
 /* Adds what is new to a batch's index, and to a segment's first also the notes in force. It stays
  * new until it is marked, as the batch may fail to be written. */
 int logbook_index(const Logbook *logbook, bool starts_segment, Index *index);

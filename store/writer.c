@@ -206,12 +206,14 @@ static int encode_batch(StoreWriter *writer, const Span *span, Buffer *bytes) {
     return bytes->failed ? -ENOMEM : r;
 }
 
+/* What the recorder counted as stored was not, after all. Its other rows are counters and marks. */
 static void count_loss(StoreWriter *writer, int code) {
-    uint64_t samples = 0;
+    uint64_t samples = logbook_take_unwritten(&writer->logbook, "samples.stored"), rows = 0;
     ARRAY_FOREACH(row, &writer->rows)
-        samples += row->wait == 0;
+        rows += row->wait == 0;
     bool is_full = code == -ENOSPC || code == -EDQUOT;
     (void)store_writer_tally(writer, is_full ? "lost.store_full" : "lost.store_error", samples);
+    (void)store_writer_tally(writer, "missed.counter_readings", rows - MIN(samples, rows));
     writer->failure = code;
 }
 

@@ -63,5 +63,6 @@ int store_writer_note(StoreWriter *writer, const char *key, const char *text);
 
 /* Makes what was added visible to readers, and states that the recorder was running from `since`
  * to `until`: time that no flush covers is a gap. Also syncs, rotates and applies retention when
- * they are due. What cannot be written is dropped and tallied, and the writer stays usable. */
+ * they are due. What cannot be written is dropped, its part of the tally "samples.stored" becomes
+ * a loss, and the writer stays usable. */
 int store_writer_flush(StoreWriter *writer, nsec_t since, nsec_t until, Error *error);

@@ -326,7 +326,7 @@ static void a_full_disk_drops_counts_and_recovers(void **state) {
     CLEANUP(closep) int hog = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     assert_int_equal(unlink(path), 0);
     world_open(world, &(StoreLimits){.max_size = GIB});
-    uint64_t dropped = 0;
+    uint64_t taken = 0, dropped = 0;
     for (size_t flush = 0; dropped < 1000; flush++) { /* another program takes all that it frees */
         assert_true(flush < 1000);
         while (write(hog, block, sizeof(block)) > 0)
@@ -335,18 +335,22 @@ static void a_full_disk_drops_counts_and_recovers(void **state) {
             Sample sample = world_sample(world, NSEC_PER_SEC);
             assert_int_equal(store_writer_add(world->writer, &sample), 0);
         }
+        taken += 490; /* the other ten stand for counters */
+        assert_int_equal(store_writer_tally(world->writer, "samples.stored", 490), 0);
         int r = store_writer_flush(world->writer, world->now, world->now + NSEC_PER_SEC, NULL);
         assert_true(r == 0 || r == -ENOSPC);
-        dropped += r < 0 ? 500 : 0;
+        dropped += r < 0 ? 490 : 0;
         world->now += NSEC_PER_SEC;
     }
     assert_true(world_size(world) > history / 4);
+    assert_int_equal(store_writer_tallied(world->writer, "samples.stored") + dropped, taken);
 
     closep(&hog);
     world_record(world, 500, NSEC_PER_SEC);
     world_close(world, true);
     CLEANUP(coverage_clear) Coverage coverage = coverage_of(world, "cpu", TIME_MIN, TIME_MAX);
     assert_int_equal(coverage_tally(&coverage, "lost.store_full"), dropped);
+    assert_int_equal(coverage_tally(&coverage, "missed.counter_readings"), dropped / 49);
     assert_true(coverage.until >= world->now);
     assert_int_equal(umount(world->path), 0);
 }
