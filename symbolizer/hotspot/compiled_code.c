@@ -7,7 +7,8 @@
 #define MAX_SCOPES UINT16_MAX
 /* Decoding a scope takes about as long as reading this many bytes. */
 #define SCOPE_COST 8
-#define ENTRY_OVERHEAD 96
+/* For its key, its entry and its arrays. */
+#define COMPILATION_OVERHEAD (sizeof(Key) + 2 * ENTRY_OVERHEAD)
 
 /* A method in the tree of inlined calls. The first is the compiled method. */
 typedef struct Scope {
@@ -227,8 +228,8 @@ static const Compilation *find_compilation(CompiledCode *code, const Key *key) {
         return NULL;
     }
     *found = content;
-    code->memory += sizeof(content) + ENTRY_OVERHEAD + content.scopes.capacity * sizeof(Scope) +
-                    content.spans.capacity * sizeof(Span);
+    code->memory += sizeof(content) + COMPILATION_OVERHEAD +
+                    content.scopes.capacity * sizeof(Scope) + content.spans.capacity * sizeof(Span);
     return found;
 }
 

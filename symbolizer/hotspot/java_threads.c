@@ -6,7 +6,6 @@
 /* Newer VMs give the kernel a long name's start, two dots and its end. */
 #define KERNEL_NAME_HEAD 7
 #define MAX_THREADS 65536
-#define ENTRY_OVERHEAD 40
 /* A thread can take a new name of which the kernel keeps the same part. So its name is read again,
  * half as often each time that it is found the same. */
 #define NAME_LIFETIME NSEC_PER_SEC

@@ -5,8 +5,6 @@
 
 #define GROWTH_BETWEEN_PROBES (128 * KIB)
 #define PROBES 16
-/* What a table and the allocator add to an entry. */
-#define ENTRY_OVERHEAD 40
 
 typedef struct Identity {
     uint64_t address, fingerprint;

@@ -1,7 +1,6 @@
 #include "symbolizer/hotspot/stubs.h"
 
 #define MAX_ROUTINES 2048
-#define ENTRY_OVERHEAD 40
 
 typedef struct Stub {
     Frame frame;
