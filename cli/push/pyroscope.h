@@ -4,13 +4,13 @@
 
 #include "cli/push/protocol.h"
 
-/* Strings are borrowed. All but `url` may be NULL. */
+/* Strings are borrowed. Of those, all but `url` may be NULL. */
 typedef struct PyroscopeConfig {
     const char *url;
     const char *tenant;
     const char *basic_auth_file, *bearer_token_file;
     const char *ca_file, *cert_file, *key_file;
-    /* Asked about once a second during a request: true abandons it. */
+    /* Asked about once a second during a request: true abandons it. pyroscope_new() needs it. */
     bool (*abandon)(void);
 } PyroscopeConfig;
 

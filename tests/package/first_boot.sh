@@ -3,7 +3,6 @@
 # shellcheck source=tests/guest/functions.sh
 . ./functions.sh
 
-property() { systemctl show --value -p "$1" retroprof; }
 as() { setpriv --reuid nobody --regid nogroup "$@"; }
 restarted_since() { (($(property MainPID) != $1)) && systemctl is-active --quiet retroprof; }
 
@@ -17,7 +16,7 @@ admins=$(sed 's|.*|/proc/&/status|' /sys/fs/cgroup/system.slice/retroprof.servic
 	{ xargs grep -s '^CapPrm:.*[2367abef].....$' || true; } | wc -l)
 ((admins == 1)) || fail "$admins processes keep CAP_SYS_ADMIN"
 if systemctl is-active retroprof-push; then fail "push runs without a server"; fi
-for unit in retroprof retroprof-push; do systemd-analyze security $unit | tail -n 1; done
+for unit in retroprof retroprof-push; do systemd-analyze security $unit | tail -n 1; done >exposure.txt
 
 # usage: has_stacks UNIT REGEX
 # A folded line starts with the app. The guest has no debug files, so libc's own frames lack names.
@@ -25,7 +24,6 @@ has_stacks() {
 	retroprof export --format folded --unit "$1" |
 		awk -v regex="$2" '$0 ~ regex { sum += $NF } END { print sum; exit sum < 10 }'
 }
-native='^[^;]*;_start;.*;main;chain_outer;chain_middle;chain_leaf'
 java='^[^;]*;libc.so.*;MappedChain.main;MappedChain.outer;MappedChain.middle;MappedChain.leaf'
 
 in_unit other -p User=nobody /opt/workloads/chain 1500
@@ -33,10 +31,11 @@ in_unit other -p User=nobody /opt/workloads/chain 1500
 in_unit deleted -p User=nobody -p PrivateTmp=yes bash -c \
 	'cp $0 /tmp/gone; exec 3</tmp/gone; rm /tmp/gone; exec /proc/self/fd/3 1500' /opt/workloads/chain
 in_unit jvm -p User=nobody java -cp /opt/workloads MappedChain 4000
-eventually has_stacks other "$native"
-eventually has_stacks deleted "$native"
+eventually has_whole_chain --unit other
+eventually has_whole_chain --unit deleted
 eventually has_stacks jvm "$java"
-has_stacks jvm ';do_syscall_64_.k.'
+in_unit kernel -p User=nobody dd if=/dev/urandom of=/dev/null bs=1M count=100
+eventually has_stacks kernel '^dd;[^[]*;__libc_start_main;.*;read;entry_SYSCALL_64[^;]*;do_syscall_64_.k.;'
 
 has_health() { [[ $(property StatusText) =~ ^Recording:\ [1-9][0-9]*\ samples ]]; }
 eventually has_health
@@ -70,4 +69,7 @@ has_samples 1 '.value == 20000000' --unit mapped --match MappedChain.leaf
 pid=$(property MainPID)
 kill -KILL "$pid"
 eventually restarted_since "$pid"
-retroprof status
+in_unit revived /opt/workloads/chain 1000
+eventually has_whole_chain --unit revived
+has_whole_chain --unit other
+retroprof verify

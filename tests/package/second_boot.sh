@@ -3,16 +3,9 @@
 # shellcheck source=tests/guest/functions.sh
 . ./functions.sh
 
-has_chain() { has_samples 10 '.stack | index("chain_leaf")' --unit "$1"; }
-
 systemctl is-active retroprof
-has_chain other
-
-echo 0 >/sys/devices/system/cpu/cpu1/online
-echo 1 >/sys/devices/system/cpu/cpu1/online
-systemd-run --quiet --collect --unit replugged taskset -c 1 /opt/workloads/chain 120000
-eventually has_samples 10 '.cpu == 1 and (.stack | index("chain_leaf"))' --unit replugged
-systemctl stop replugged
+has_whole_chain --unit other
+bash -euxo pipefail hotplug.sh
 
 # The confined push reads its secret and the store, and reaches a server.
 # shellcheck disable=SC2016 # Perl expands it.
@@ -34,14 +27,14 @@ eventually has_pushed
 dpkg-deb --raw-extract retroprof.deb /tmp/newer
 sed -i 's/^Version: .*/&.1/' /tmp/newer/DEBIAN/control
 dpkg-deb -Znone --build /tmp/newer /tmp/newer.deb
-before=$(systemctl show --value -p MainPID retroprof)
+before=$(property MainPID)
 dpkg -i /tmp/newer.deb
-(($(systemctl show --value -p MainPID retroprof) != before))
+(($(property MainPID) != before))
 systemctl is-active retroprof-push
 grep -x 'frequency = 50' /etc/retroprof/retroprof.conf
 in_unit upgraded /opt/workloads/chain 1000
-eventually has_chain upgraded
-has_chain other
+eventually has_whole_chain --unit upgraded
+has_whole_chain --unit other
 
 dpkg --remove retroprof
 if pgrep retroprof; then fail "a process outlives the package"; fi

@@ -63,7 +63,7 @@ def test_meson_installs_what_the_package_has(package, installed, tmp_path):
     assert names(tmp_path) == names(installed)
 
 
-def test_the_life_of_the_package_in_a_guest(package, tmp_path):
+def test_the_life_of_the_package_in_a_guest(package, tmp_path, capsys):
     require_root()
     require_tool("qemu-system-x86_64")
     share = tmp_path / "share"
@@ -71,7 +71,10 @@ def test_the_life_of_the_package_in_a_guest(package, tmp_path):
     shutil.copy(compile_c("chain.c"), share / "workloads")
     shutil.copy(package, share / "retroprof.deb")
     shutil.copy(ROOT / "tests/guest/functions.sh", share)
+    shutil.copy(ROOT / "tests/guest/scenarios/hotplug.sh", share)
     for name in ["first_boot.sh", "second_boot.sh"]:
         shutil.copy(HERE / name, share)
         boot = [ROOT / "tests/guest/boot", "--share", share, "--disk", tmp_path / "disk"]
-        print(slowly(*boot, "--timeout", 600, "--", "bash", "-euxo", "pipefail", name))
+        print(slowly(*boot, "--timeout", 1200, "--", "bash", "-euxo", "pipefail", name))
+    with capsys.disabled():
+        print("\n" + (share / "exposure.txt").read_text())
