@@ -61,8 +61,12 @@ __noinline int walk_user_stack(walk_ref ref) {
     return status;
 }
 
-/* Claims a walk and notes who and when. Returns its walk_ref, or -1 after counting the loss. */
+/* Claims a walk and notes who and when. Returns its walk_ref, or -1 after counting the loss. A task
+ * that the daemon's pid namespace cannot see is out of scope, and no loss. */
 __noinline int sample_begin(__u32 event) {
+    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    if (settings.pid_namespace && !visible_pid(task))
+        return -1;
     count(COUNTER_SAMPLES_TAKEN);
     for (walk_ref ref = 0; ref < WALKS_PER_CPU; ref++) {
         struct walk_slot *slot = walk_slot(ref);
@@ -71,11 +75,7 @@ __noinline int sample_begin(__u32 event) {
         slot->busy = true;
 
         struct sample_record *sample = &slot->walk.sample;
-        if (!identify((struct task_struct *)bpf_get_current_task(), &sample->task)) {
-            slot->busy = false;
-            count(COUNTER_LOST_OTHER_NAMESPACE);
-            return -1;
-        }
+        identify(task, &sample->task);
         sample->event = event;
         sample->is_urgent = false;
         sample->cpu = bpf_get_smp_processor_id();

@@ -6,7 +6,6 @@ static const char *const counter_tallies[COUNTER_COUNT] = {
     [COUNTER_SAMPLES_TAKEN] = "samples.taken",
     [COUNTER_LOST_RING_FULL] = "lost.ring_full",
     [COUNTER_LOST_NESTED] = "lost.nested_too_deep",
-    [COUNTER_LOST_OTHER_NAMESPACE] = "lost.other_pid_namespace",
     [COUNTER_MISSED_PROCESS_EVENTS] = "missed.process_events",
     [COUNTER_MISSED_SCOPE_MEMBERS] = "missed.descendants",
     [COUNTER_MISSED_DEFERRED_SAMPLES] = "missed.stacks_under_pressure",

@@ -97,6 +97,11 @@ static int check_cgroups(Error *finding) {
         return error_set(finding, -ENOENT,
                          "no cgroup v2 mount: units come from systemd's v1 hierarchy, and --cgroup "
                          "cannot limit recording");
+    if (!mount.is_whole)
+        return error_set(finding, -EXDEV,
+                         "%s shows only a part of the host's cgroups, so others have no unit; "
+                         "start the container with --cgroupns=host",
+                         mount.folder);
     return error_set(finding, 0, "v2 at %s", mount.folder);
 }
 
