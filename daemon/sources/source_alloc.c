@@ -167,7 +167,8 @@ static void look_at(AllocSource *source, Process *process) {
     if (!library || table_get(&source->probes, &process))
         return;
     process_table_open_file(source->config->processes, process, library);
-    if (mapped_file_is_settled(library->file))
+    const Binary *binary = library->file->binary;
+    if (mapped_file_is_settled(library->file) && !(binary && binary_may_recover(binary)))
         add_probe(source, process, library);
 }
 
