@@ -9,7 +9,7 @@
 #include "bpf/kernel_types.h"
 #include "bpf/walk.h"
 
-#define MEMO_BITS 14
+#define MEMO_BITS 15
 
 struct memo_entry {
     __u64 check;

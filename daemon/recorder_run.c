@@ -43,8 +43,7 @@ static int keep_house(Recorder *recorder) {
 
     process_table_sweep(recorder->processes);
     cgroup_table_sweep(recorder->cgroups);
-    if (binaries_trim(recorder->binaries))
-        namer_forget_frames(recorder->namer);
+    binaries_trim(recorder->binaries);
     if (procfs_own_file_memory() > MAX_RESIDENT_FILE_MEMORY)
         binaries_release_pages(recorder->binaries);
     if (++recorder->flushes % FLUSHES_PER_HEAP_TRIM == 0)

@@ -1,11 +1,11 @@
 /* The frames that addresses were last given, one read away. An owner is a version of the kernel's
- * symbols or of an address space, so what has changed is not found. */
+ * symbols or of a binary, so what has changed is not found. */
 #pragma once
 
 #include "base/frame.h"
 #include "base/macro.h"
 
-#define FRAME_CACHE_BITS 13
+#define FRAME_CACHE_BITS 15
 
 typedef struct CachedFrame {
     uint64_t owner, address;

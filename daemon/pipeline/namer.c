@@ -34,6 +34,13 @@ static const char *const unnamed_tallies[UNNAMED_COUNT] = {
     [UNNAMED_KERNEL] = "unnamed.kernel",
 };
 
+/* Where a native frame's address lies in its file. */
+typedef struct Place {
+    const Mapping *mapping;
+    Binary *binary; /* NULL without an index */
+    uint64_t bias;
+} Place;
+
 struct Namer {
     NamerConfig config;
     EventType timer;
@@ -42,6 +49,7 @@ struct Namer {
 
     /* Of the sample at hand. */
     FrameList stack;
+    Place places[SAMPLE_MAX_WORDS];
     Frame unindexed[USER_MAX_FRAMES];
     size_t unindexed_count;
     uint64_t unnamed[UNNAMED_COUNT];
@@ -73,8 +81,13 @@ static Frame *unnamed(Namer *namer, Unnamed reason, Frame *stand_in) {
     return stand_in;
 }
 
+/* Unlike any binary's version. */
+static uint64_t kernel_owner(const Namer *namer) {
+    return ~kernel_symbols_version(namer->config.kernel);
+}
+
 static Frame *kernel_frame(Namer *namer, uint64_t address) {
-    uint64_t version = kernel_symbols_version(namer->config.kernel);
+    uint64_t version = kernel_owner(namer);
     Frame *frame = frame_cache_get(&namer->cache, version, address);
     if (!frame && (frame = kernel_symbols_frame(namer->config.kernel, address)))
         frame_cache_put(&namer->cache, version, address, frame);
@@ -88,26 +101,22 @@ static Unnamed why_unindexed(const MappedFile *file) {
                                                                              : UNNAMED_FILE_SLOW;
 }
 
-static Frame *count_if_nameless(Namer *namer, Frame *frame) {
+static Frame *indexed_frame(Namer *namer, Binary *binary, uint64_t address) {
+    Frame *frame = frame_cache_get(&namer->cache, binary->version, address);
+    if (!frame && (frame = binary_frame(namer->config.binaries, binary, address)))
+        frame_cache_put(&namer->cache, binary->version, address, frame);
     return !frame || frame->name ? frame : unnamed(namer, UNNAMED_NO_SYMBOL, frame);
 }
 
-static Frame *native_frame(Namer *namer, const AddressSpace *space, uint64_t address) {
-    Frame *cached = space ? frame_cache_get(&namer->cache, space->version, address) : NULL;
-    if (cached)
-        return count_if_nameless(namer, cached);
-    const Mapping *mapping = address_space_find(space, address);
+static Frame *native_frame(Namer *namer, const Place *place, uint64_t address) {
+    const Mapping *mapping = place->mapping;
+    if (place->binary)
+        return indexed_frame(namer, place->binary, address - place->bias);
     if (!mapping)
         return unnamed(namer, UNNAMED_UNMAPPED, &namer->unknown);
     if (mapping_holds_generated_code(mapping))
         return unnamed(namer, UNNAMED_GENERATED, &namer->unknown_generated);
 
-    uint64_t bias;
-    if (mapping_index(mapping, &bias)) {
-        Frame *frame = binary_frame(namer->config.binaries, mapping->file->binary, address - bias);
-        frame_cache_put(&namer->cache, space->version, address, frame);
-        return count_if_nameless(namer, frame);
-    }
     Frame *frame = &namer->unindexed[namer->unindexed_count++ % USER_MAX_FRAMES];
     *frame = (Frame){.module = mapping->file->module,
                      .address = address - mapping->start + mapping->file_offset,
@@ -130,15 +139,30 @@ static int push_generated(Namer *namer, const FrameList *generated, size_t *next
     return r;
 }
 
-/* The reads then wait for memory together, and not in turn. */
-static void prefetch_frames(Namer *namer, const RawSample *sample) {
-    uint64_t kernel = kernel_symbols_version(namer->config.kernel);
-    for (size_t i = 0; i < sample->record.word_count; i++) {
+static Place place_of(const AddressSpace *space, uint64_t address) {
+    Place place = {address_space_find(space, address)};
+    if (place.mapping && mapping_index(place.mapping, &place.bias))
+        place.binary = place.mapping->file->binary;
+    return place;
+}
+
+/* Fills `places`, and prefetches, so that the frames wait for memory together and not in turn. */
+static void locate_frames(Namer *namer, const RawSample *sample) {
+    uint64_t kernel = kernel_owner(namer);
+    for (size_t i = 0; i < sample->record.kernel_words; i++)
+        __builtin_prefetch(frame_cache_entry(&namer->cache, kernel, sample->words[i] - (i > 0)));
+
+    Place place = {0};
+    for (size_t i = sample->record.kernel_words; i < sample->record.word_count; i++) {
         uint64_t word = sample->words[i];
-        if (i < sample->record.kernel_words)
-            __builtin_prefetch(frame_cache_entry(&namer->cache, kernel, word - (i > 0)));
-        else if (sample->space && WORD_TAG(word) == WORD_NATIVE)
-            __builtin_prefetch(frame_cache_entry(&namer->cache, sample->space->version, word));
+        if (WORD_TAG(word) != WORD_NATIVE)
+            continue;
+        if (!place.mapping || word < place.mapping->start || word >= place.mapping->end)
+            place = place_of(sample->space, word);
+        namer->places[i] = place;
+        if (place.binary)
+            __builtin_prefetch(
+                frame_cache_entry(&namer->cache, place.binary->version, word - place.bias));
     }
     ARRAY_FOREACH(frame, &sample->generated)
         __builtin_prefetch(*frame ? &(*frame)->memo : NULL);
@@ -148,14 +172,14 @@ static void prefetch_frames(Namer *namer, const RawSample *sample) {
 static int name_stack(Namer *namer, const RawSample *sample) {
     const struct sample_record *record = &sample->record;
     size_t next_generated = 0;
-    prefetch_frames(namer, sample);
+    locate_frames(namer, sample);
     int r = 0;
     for (size_t i = 0; r >= 0 && i + sample->hidden_words < record->word_count; i++) {
         uint64_t word = sample->words[i];
         if (i < record->kernel_words)
             r = push(namer, kernel_frame(namer, word - (i > 0))); /* within the call */
         else if (WORD_TAG(word) == WORD_NATIVE)
-            r = push(namer, native_frame(namer, sample->space, word));
+            r = push(namer, native_frame(namer, &namer->places[i], word));
         else if (word_is_generated(word))
             r = push_generated(namer, &sample->generated, &next_generated);
     }
@@ -215,8 +239,4 @@ void namer_store(Namer *namer, const RawSample *sample) {
     for (int reason = 0; reason < UNNAMED_COUNT; reason++)
         if (namer->unnamed[reason])
             (void)store_writer_tally(writer, unnamed_tallies[reason], namer->unnamed[reason]);
-}
-
-void namer_forget_frames(Namer *namer) {
-    memset(&namer->cache, 0, sizeof(namer->cache));
 }

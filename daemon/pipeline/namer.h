@@ -21,5 +21,3 @@ int namer_new(const NamerConfig *config, Namer **ret);
 void namer_free(Namer *namer);
 
 void namer_store(Namer *namer, const RawSample *sample);
-/* For when binaries have freed theirs. */
-void namer_forget_frames(Namer *namer);

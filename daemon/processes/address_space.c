@@ -82,8 +82,6 @@ int address_space_map(AddressSpace **space, const Mapping *mapping) {
     int r = make_writable(space);
     if (r < 0)
         return r;
-    static uint64_t last_version;
-    (*space)->version = ++last_version;
 
     /* Those from `first` to before `last` overlap the new one or touch it. */
     Mapping *all = (*space)->mappings.items;

@@ -12,7 +12,7 @@ typedef struct Mapping {
 
 typedef struct AddressSpace {
     unsigned references;
-    uint64_t version;        /* no other space, and no other state of this one, has had it */
+
     ARRAY(Mapping) mappings; /* sorted, and apart */
 } AddressSpace;
 

@@ -10,7 +10,7 @@
 /* Unused binaries are kept, since the tools that a host runs come back again and again. */
 enum {
     MAX_UNUSED_BINARIES = 256,
-    MAX_CACHED_ADDRESSES = 1 << 16
+    MAX_FRAMES = 1 << 15
 };
 
 /* A small crafted file can make a huge index, and an open one holds its memory or its disk space
@@ -26,8 +26,8 @@ enum {
 struct Binaries {
     Indexer *indexer;
     Table by_stamp; /* FileStamp -> Binary * */
-    uint64_t releases;
-    size_t cached_addresses;
+    uint64_t releases, last_version;
+    size_t frames;
     uint64_t charged;
 };
 
@@ -38,9 +38,9 @@ static Binary *binary_at(const Binaries *binaries, size_t index) {
 static void forget_frames(Binaries *binaries, Binary *binary) {
     for (size_t i = 0; i < binary->frames_by_start.count; i++)
         free(*(Frame **)table_value(&binary->frames_by_start, i));
-    binaries->cached_addresses -= binary->frames_by_address.count;
+    binaries->frames -= binary->frames_by_start.count;
+    binary->version = ++binaries->last_version;
     table_clear(&binary->frames_by_start);
-    table_clear(&binary->frames_by_address);
 }
 
 static uint64_t charge_of(const Index *index) {
@@ -152,7 +152,8 @@ static int add_binary(Binaries *binaries, IndexRequest request, const char *modu
         return r;
     }
     binary->module = TAKE_PTR(name);
-    binary->frames_by_start = binary->frames_by_address = TABLE_OF(uint64_t, Frame *);
+    binary->version = ++binaries->last_version;
+    binary->frames_by_start = TABLE_OF(uint64_t, Frame *);
     *entry = TAKE_PTR(binary);
     return 0;
 }
@@ -220,11 +221,13 @@ void binaries_release(Binaries *binaries, Binary *binary) {
     binary->last_release = ++binaries->releases;
 }
 
-static Frame *function_frame(Binary *binary, uint64_t address) {
+Frame *binary_frame(Binaries *binaries, Binary *binary, uint64_t address) {
     IndexFunction function = index_function(binary->index, address);
+    size_t known = binary->frames_by_start.count;
     Frame **entry = table_ensure(&binary->frames_by_start, &function.start);
     if (!entry)
         return NULL;
+    binaries->frames += binary->frames_by_start.count - known;
     if (!*entry && (*entry = malloc(sizeof(Frame))))
         **entry = (Frame){
             .name = function.name,
@@ -233,17 +236,6 @@ static Frame *function_frame(Binary *binary, uint64_t address) {
             .address = function.name ? 0 : function.start,
             .kind = FRAME_NATIVE,
         };
-    return *entry;
-}
-
-Frame *binary_frame(Binaries *binaries, Binary *binary, uint64_t address) {
-    size_t known = binary->frames_by_address.count;
-    Frame **entry = table_ensure(&binary->frames_by_address, &address);
-    if (!entry)
-        return NULL;
-    binaries->cached_addresses += binary->frames_by_address.count - known;
-    if (!*entry)
-        *entry = function_frame(binary, address);
     return *entry;
 }
 
@@ -271,13 +263,11 @@ static void remove_unused(Binaries *binaries) {
     }
 }
 
-bool binaries_trim(Binaries *binaries) {
+void binaries_trim(Binaries *binaries) {
     remove_unused(binaries);
-    if (binaries->cached_addresses <= MAX_CACHED_ADDRESSES)
-        return false;
-    for (size_t i = 0; i < binaries->by_stamp.count; i++)
-        forget_frames(binaries, binary_at(binaries, i));
-    return true;
+    if (binaries->frames > MAX_FRAMES)
+        for (size_t i = 0; i < binaries->by_stamp.count; i++)
+            forget_frames(binaries, binary_at(binaries, i));
 }
 
 void binaries_release_pages(Binaries *binaries) {

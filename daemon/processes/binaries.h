@@ -22,8 +22,8 @@ typedef struct Binary {
     unsigned retries;
     nsec_t retry_at; /* CLOCK_MONOTONIC */
     uint64_t last_release;
-    Table frames_by_start;   /* a function's start -> Frame *, which it owns */
-    Table frames_by_address; /* spares a search of the index for every frame */
+    Table frames_by_start; /* a function's start -> Frame *, which it owns */
+    uint64_t version;      /* no other binary has had it; it changes when the frames are freed */
     struct code_directory directory;
     uint64_t directory_epoch; /* `directory` holds only in this epoch of the arena */
 } Binary;
@@ -60,8 +60,7 @@ void binaries_retry_vdso(Binaries *binaries);
  * memory. The binary must have an index. */
 Frame *binary_frame(Binaries *binaries, Binary *binary, uint64_t address);
 
-/* Brings unused binaries and cached frames back under their limits. Returns whether that freed
- * frames of a binary in use. */
-bool binaries_trim(Binaries *binaries);
+/* Brings unused binaries and cached frames back under their limits. */
+void binaries_trim(Binaries *binaries);
 /* Gives back the index pages that look-ups made resident. */
 void binaries_release_pages(Binaries *binaries);

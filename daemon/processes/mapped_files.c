@@ -1,7 +1,9 @@
 #include "daemon/processes/mapped_files.h"
 
 #include <limits.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
@@ -240,6 +242,17 @@ bool mapped_file_is_familiar(const MappedFile *file) {
     return familiar_stamp(file);
 }
 
+/* This needs no job: it follows only what the kernel has cached of our own root filesystem, and
+ * fails rather than wait. It always fails before Linux 5.12. */
+static bool is_unchanged_in_own_root(OpenJob *job) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_CACHED | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, job->file->path, &how, sizeof(how));
+    if (accept_file(job, fd, false) && !is_as_expected(job))
+        closep(&job->file_fd);
+    return job->file_fd >= 0;
+}
+
 static void settle(MappedFile *file, int result) {
     if (file->binary && result < 0) /* opening it for a retry failed */
         return;
@@ -323,7 +336,10 @@ void mapped_file_open(MappedFile *file, FileRoute route) {
                      -1};
     if (!file->binary)
         file->state = FILE_OPENING;
-    job_pool_submit(file->owner->jobs, &job->job);
+    if (expected && is_unchanged_in_own_root(job))
+        finish_open(&job->job);
+    else
+        job_pool_submit(file->owner->jobs, &job->job);
 }
 
 static const Binary *settled_binary(const MappedFile *file) {

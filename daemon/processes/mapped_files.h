@@ -3,7 +3,8 @@
  * A device, inode and path do not say what is in a file: it can be rewritten in place, inode
  * numbers come back, and containers repeat them. So a MappedFile is shared only while it is mapped
  * and fresh, and each one is opened anew, through a process that maps it, to learn its stamp.
- * Opening is a job, since it can hang. No descriptor is kept, since that would block an umount.
+ * Opening is mostly a job, since it can hang. No descriptor is kept, since that would block an
+ * umount.
  *
  * Most short processes are never sampled, and map the same few files. So a file that is likely to
  * be indexed already is opened only once a sample needs it. */
