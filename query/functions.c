@@ -4,7 +4,7 @@
 #include "query/functions.h"
 
 #include "query/scan.h"
-#include "query/stack_sums.h"
+#include "query/stack_rows.h"
 
 typedef struct Summer {
     FunctionGrouping grouping;
@@ -22,7 +22,7 @@ typedef struct Summer {
     ARRAY(uint32_t) seen_in; /* by function: the last scope of totals that had it */
     uint32_t scopes;
     FunctionTotals part, totals;
-    StackSums stacks;
+    StackRows stacks;
 } Summer;
 
 static void summer_clear(Summer *summer) {
@@ -35,7 +35,7 @@ static void summer_clear(Summer *summer) {
     array_clear(&summer->seen_in);
     array_clear(&summer->part);
     array_clear(&summer->totals);
-    stack_sums_clear(&summer->stacks);
+    stack_rows_clear(&summer->stacks);
 }
 
 static int add_function(Summer *summer, Scan *scan, const Frame *stored, const char *name) {
@@ -172,20 +172,21 @@ static bool totals_suffice(const Summer *summer, const Scan *scan) {
 static int roll_up(Summer *summer, Scan *scan) {
     const Tree *reached = &summer->stacks.reached;
     CLEANUP(rollup_clear) Rollup rollup = {.tree = reached};
-    int r = stack_sums_finish(&summer->stacks, &scan->segment->tree);
+    int r = stack_rows_finish(&summer->stacks, &scan->segment->tree);
     for (size_t i = 1; r == 0 && i < reached->count; i++)
         r = map_frame(summer, scan, reached->items[i].frame);
-    ARRAY_FOREACH(sum, &summer->stacks.sums)
-        r = r ?: rollup_add(&rollup, sum->node, sum->amount.value);
+    ARRAY_FOREACH(row, &summer->stacks.rows)
+        r = r ?: rollup_add(&rollup, row->node, row->amount.value);
     if (r == 0)
         rollup_drain(&rollup, summer->function_of.items, summer->sums.items);
+    stack_rows_reset(&summer->stacks);
     return r;
 }
 
 static int add_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
     Summer *summer = context;
-    return stack_sums_add(&summer->stacks, row->stack, 0, amount)
-               ?: stack_sums_full(&summer->stacks) ? roll_up(summer, scan)
+    return stack_rows_add(&summer->stacks, row->stack, 0, amount)
+               ?: stack_rows_full(&summer->stacks) ? roll_up(summer, scan)
                                                    : 0;
 }
 

@@ -16,7 +16,7 @@ query = declare_dependency(
       'scan_rows.c',
       'selection.c',
       'snapshot.c',
-      'stack_sums.c',
+      'stack_rows.c',
       'stream.c',
       'timeline.c',
       'tree_builder.c',

@@ -5,7 +5,7 @@
 #include "query/profile.h"
 
 #include "query/grouper.h"
-#include "query/stack_sums.h"
+#include "query/stack_rows.h"
 #include "query/tree_builder.h"
 
 #define HIDDEN UINT32_MAX
@@ -33,7 +33,7 @@ typedef struct Merger {
     uint64_t min_weight; /* of a new subtree; 0 until the tree is pruned */
     uint32_t pruned_frame;
     /* By the ids of the segment at hand. */
-    StackSums sums;
+    StackRows stacks;
     ARRAY(uint32_t) frame_map; /* 0 until a frame is needed */
     ARRAY(uint64_t) node_map;  /* by reached node: its subtree's weight, then the merged node */
 } Merger;
@@ -51,7 +51,7 @@ static void merger_clear(Merger *merger) {
     entry_index_clear(&merger->index);
     array_clear(&merger->frame_map);
     array_clear(&merger->node_map);
-    stack_sums_clear(&merger->sums);
+    stack_rows_clear(&merger->stacks);
 }
 
 void profile_clear(Profile *profile) {
@@ -121,17 +121,17 @@ static int add_entry(Merger *merger, EntryKey key, const Amount *amount) {
     return ARRAY_PUSH(&merger->entries, (ProfileEntry){key.group, key.node, *amount});
 }
 
-static int merge_sums(Merger *merger, Scan *scan) {
-    const Tree *reached = &merger->sums.reached;
+static int merge_stacks(Merger *merger, Scan *scan) {
+    const Tree *reached = &merger->stacks.reached;
     merger->node_map.count = 0;
-    if (stack_sums_finish(&merger->sums, &scan->segment->tree) < 0 ||
+    if (stack_rows_finish(&merger->stacks, &scan->segment->tree) < 0 ||
         ARRAY_EXTEND(&merger->frame_map, scan->segment->frames.count) < 0 ||
         ARRAY_EXTEND(&merger->node_map, reached->count + 1) < 0)
         return -ENOMEM;
     uint64_t *map = merger->node_map.items;
     if (merger->min_weight > 0) {
-        ARRAY_FOREACH(sum, &merger->sums.sums)
-            map[sum->node] += sum->amount.value;
+        ARRAY_FOREACH(row, &merger->stacks.rows)
+            map[row->node] += row->amount.value;
         tree_sum_weights(reached, map);
         map[0] = 0;
     }
@@ -142,9 +142,10 @@ static int merge_sums(Merger *merger, Scan *scan) {
             return -ENOMEM;
         map[id] = merged;
     }
-    ARRAY_FOREACH(sum, &merger->sums.sums)
-        if (add_entry(merger, (EntryKey){sum->group, map[sum->node]}, &sum->amount) < 0)
+    ARRAY_FOREACH(row, &merger->stacks.rows)
+        if (add_entry(merger, (EntryKey){row->group, map[row->node]}, &row->amount) < 0)
             return -ENOMEM;
+    stack_rows_reset(&merger->stacks);
     return 0;
 }
 
@@ -155,9 +156,9 @@ static int add_row(Scan *scan, void *context, const Row *row, const Amount *amou
         return -ENOMEM;
     if (merger->options->without_stacks)
         return add_entry(merger, (EntryKey){group, 0}, amount);
-    return stack_sums_add(&merger->sums, row->stack, group, amount)
-               ?: stack_sums_full(&merger->sums) ? merge_sums(merger, scan)
-                                                 : 0;
+    return stack_rows_add(&merger->stacks, row->stack, group, amount)
+               ?: stack_rows_full(&merger->stacks) ? merge_stacks(merger, scan)
+                                                   : 0;
 }
 
 static void take_tree(TreeBuilder *nodes, Tree *ret) {
@@ -223,14 +224,29 @@ static int merge_segment(Scan *scan, void *context) {
         r = prune(merger, scan, working_nodes / 4);
     grouper_start_segment(&merger->grouper);
     merger->frame_map.count = 0;
-    return r < 0 ? r : scan_rows(scan, add_row, NULL, merger) ?: merge_sums(merger, scan);
+    return r < 0 ? r : scan_rows(scan, add_row, NULL, merger) ?: merge_stacks(merger, scan);
+}
+
+/* In about the tree's order, so that a report which follows them up the tree stays in the cache. */
+static int take_entries(const Merger *merger, ProfileEntries *entries) {
+    if (ARRAY_RESERVE(entries, merger->entries.count) < 0)
+        return -ENOMEM;
+    const EntryIndex *index = &merger->index;
+    ARRAY_FOREACH(place, &index->first)
+        if (*place != 0)
+            entries->items[entries->count++] = merger->entries.items[*place - 1];
+    for (size_t i = 0; i < index->later.count; i++)
+        entries->items[entries->count++] =
+            merger->entries.items[*(uint32_t *)table_value(&index->later, i) - 1];
+    return 0;
 }
 
 static int take_result(Merger *merger, Profile *profile) {
     const Table *groups = &merger->grouper.groups;
     take_tree(&merger->nodes, &profile->nodes);
     if (ARRAY_RESERVE(&profile->frames, merger->frames.count) < 0 ||
-        ARRAY_RESERVE(&profile->groups, groups->count) < 0)
+        ARRAY_RESERVE(&profile->groups, groups->count) < 0 ||
+        take_entries(merger, &profile->entries) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < merger->frames.count; i++)
         profile->frames.items[profile->frames.count++] =
@@ -241,8 +257,6 @@ static int take_result(Merger *merger, Profile *profile) {
         memcpy(group->values, table_key(groups, i), sizeof(group->values));
     }
 
-    profile->entries = merger->entries;
-    merger->entries = (ProfileEntries){0};
     ARRAY_FOREACH(entry, &profile->entries) {
         const Frame *frame = &profile->frames.items[profile->nodes.items[entry->node].frame];
         amount_add(&profile->groups.items[entry->group].amount, &entry->amount);

@@ -6,6 +6,7 @@ recording's rate (see replay.c). Times are the best of several runs, with the fi
 
 import argparse
 import os
+import re
 import runpy
 import subprocess
 import tempfile
@@ -39,7 +40,7 @@ def measure(command: Command, runs: int = 3) -> tuple[float, str]:
     return seconds, f"{seconds * 1000:.0f} ms ({cpu * 1000:.0f} CPU), {kib / 1024:.0f} MiB"
 
 
-def large_stores(recording: Path, folder: Path, samples: int) -> None:
+def large_stores(recording: Path, folder: Path, samples: int, only: str) -> None:
     sizes = [samples // 10, samples]
     for size in sizes:
         if not (folder / str(size)).exists():
@@ -76,6 +77,8 @@ def large_stores(recording: Path, folder: Path, samples: int) -> None:
     }
     print_header("Report", *(f"{size:,} samples" for size in sizes), "Growth")
     for title, (flags, runs) in reports.items():
+        if not re.search(only, title):
+            continue
         small, large = (
             measure([RETROPROF, *flags, "--store", folder / str(size)], runs) for size in sizes
         )
@@ -112,6 +115,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60, help="of each real recording")
     parser.add_argument("--recording", type=Path, help="replay this store of bench_disk.py's mix")
     parser.add_argument("--keep", type=Path, help="keep the large stores here, and reuse them")
+    parser.add_argument("--only", default="", help="a regex for the reports' titles")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
 
@@ -123,7 +127,7 @@ def main() -> None:
             disk["record_loads"](disk["MIXES"]["mix"], folder / "mix", options.seconds, 999)
         if options.samples:
             recording = options.recording or folder / "mix/store"
-            large_stores(recording, options.keep or folder, options.samples)
+            large_stores(recording, options.keep or folder, options.samples, options.only)
             print()
         if not options.no_peers:
             beside_peers(folder, options.seconds)
