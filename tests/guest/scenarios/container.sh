@@ -35,5 +35,6 @@ grep '^warning *pid namespace .*--pid=host' own-pids.txt
 (($(count_samples true --store own-pids --process chain) == 0))
 
 record_in_container own-cgroups --cgroup
+grep '^warning *cgroups .*--cgroupns=host' own-cgroups.txt
 has_samples 10 "$WHOLE" --store own-cgroups --process chain
 has_samples 10 "$WHOLE" --store own-cgroups --unit outer
