@@ -99,8 +99,8 @@ static int check_cgroups(Error *finding) {
                          "cannot limit recording");
     if (!mount.is_whole)
         return error_set(finding, -EXDEV,
-                         "%s shows only a part of the host's cgroups, so others have no unit; "
-                         "start the container with --cgroupns=host",
+                         "%s shows only a part of the host's cgroups, so others get relative "
+                         "paths; start the container with --cgroupns=host",
                          mount.folder);
     return error_set(finding, 0, "v2 at %s", mount.folder);
 }

@@ -2,9 +2,9 @@
 
 usage: tests/bench/run events [ROUNDS [CASE]...]
 
-Each round runs a case without a profiler and under each profiler, in a shuffled order. "Slowdown" is
-the change in the time that the same work takes. "CPU" is the change in the workload's CPU time, which
-holds that of the BPF programs and of an agent. Each is the median over the rounds, with the
+Each round runs a case without a profiler and under each profiler, in a shuffled order. "Slowdown"
+is the change in the time that the same work takes. "CPU" is the change in the workload's CPU time,
+which holds that of the BPF programs and of an agent. Each is the median over the rounds, with the
 quartiles in brackets. "Daemon" is the CPU time of retroprofd's own processes as a share of the
 workload's.
 
