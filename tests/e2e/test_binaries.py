@@ -123,15 +123,17 @@ def test_replaced_before_the_daemon_started(tmp_path, cgroup):
     assert_chain(daemon.stacks(), ["main", "three_quarters"])
 
 
-def test_overwritten_in_place_between_two_runs(tmp_path):
-    script = '"$0" 300; cat "$1" >"$0"; "$0" 300'
+def test_overwritten_in_place_between_two_runs(tmp_path, daemon, cgroup):
     program = copy_of_chain(tmp_path)
-    # Indexed beforehand: on a busy host the first content could be gone before it is read.
-    record(tmp_path, [program, 50])
-    command = ["sh", "-c", script, program, compile_c("split.c")]
-    stacks = record(tmp_path, command).stacks()
-    assert_chain(stacks)
-    assert_chain(stacks, ["main", "three_quarters"])
+    cgroup.run([program, 300])
+    # On a busy host the first content could be gone before it is read.
+    wait_for(lambda: under(daemon.stacks(), "chain_leaf"), "the first run to be named")
+    program.write_bytes(compile_c("split.c").read_bytes())
+    cgroup.run([program, 300])
+    daemon.stop()
+
+    assert_chain(daemon.stacks())
+    assert_chain(daemon.stacks(), ["main", "three_quarters"])
 
 
 def test_run_from_a_memfd(tmp_path):

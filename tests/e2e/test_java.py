@@ -4,7 +4,6 @@ These run on the distribution's JDK. `tests/run jdks` sets RETROPROF_JDKS=all, w
 on every supported release, and adds those that take long or need another JDK.
 """
 
-import functools
 import os
 import shutil
 import signal
@@ -15,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from support import WORKLOADS, compile_c, record, require_tool, wait_for
-from support.java import jdk_home, maven_jar, serials_in_copies, workload_classes
+from support.java import indexed, jdk_home, maven_jar, serials_in_copies, workload_classes
 from support.process import run
 from support.stacks import calls_through, summary, under
 
@@ -47,17 +46,6 @@ each_release = pytest.mark.parametrize("release", RELEASES)
 def with_all_jdks(*values):
     """Parameters for a test that only `tests/run jdks` has."""
     return values if ALL_JDKS else ()
-
-
-@functools.cache
-def indexed(launcher):
-    """The launcher, once its libraries are in the cache of indexes.
-
-    On a loaded machine a short workload could end before libjvm has been indexed the first time.
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        record(Path(folder), [launcher, "-version"])
-    return launcher
 
 
 def java(release, workload, *arguments, flags=()):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from support import Daemon, compile_java, record, require_tool, wait_for
+from support.java import indexed, jdk_home
 from support.process import run
 from support.stacks import calls_through, summary, under
 
@@ -20,7 +21,7 @@ for (let round = 0; round < 3000; round++) outer(100000);
 
 def java(milliseconds, *flags):
     return [
-        require_tool("java"),
+        indexed(jdk_home() / "bin/java"),
         "-XX:+PreserveFramePointer",
         "-Xbatch",
         "-XX:CompileCommand=quiet",

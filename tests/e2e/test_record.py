@@ -1,5 +1,6 @@
 """`retroprof record` and the quick start."""
 
+import itertools
 import os
 import pwd
 import shutil
@@ -12,7 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support import BUILD, RETROPROF, ROOT, Profile, background, compile_c, record, retroprof
-from support.environment import require_root
+from support.environment import PATIENCE_SECONDS, require_root, wait_for
 from support.process import run
 from support.stacks import assert_chain
 
@@ -53,7 +54,7 @@ def test_ctrl_c_ends_the_command_and_keeps_the_profile(tmp_path):
     with background(command, cwd=tmp_path, start_new_session=True) as recorder:
         assert recorder.stdout.readline() == "ready\n"
         os.killpg(recorder.pid, signal.SIGINT)
-        assert recorder.wait(120) in (-signal.SIGINT, 128 + signal.SIGINT)
+        assert recorder.wait(PATIENCE_SECONDS) in (-signal.SIGINT, 128 + signal.SIGINT)
     assert_chain(Profile(tmp_path / "retroprof.rprof").stacks())
 
 
@@ -64,7 +65,7 @@ def test_ctrl_backslash_for_a_thread_dump_leaves_the_recording_whole(tmp_path):
         assert recorder.stdout.readline() == "ready\n"
         os.killpg(recorder.pid, signal.SIGQUIT)
         recorder.stdin.close()
-        assert recorder.wait(120) == 7
+        assert recorder.wait(PATIENCE_SECONDS) == 7
     assert_chain(Profile(tmp_path / "retroprof.rprof").stacks())
 
 
@@ -105,12 +106,19 @@ def test_under_sudo_the_command_and_the_file_are_the_invoking_users():
 
 
 def test_pid_records_a_running_process_and_leaves_it_running(tmp_path):
-    profile = Profile(tmp_path / "pid.rprof")
+    profile, seconds = Profile(tmp_path / "pid.rprof"), itertools.count(1)
+
+    def has_enough():
+        """On a loaded machine the target runs for little of a second."""
+        duration = f"{next(seconds)}s"
+        retroprof("record", "--pid", target.pid, "--duration", duration, "-o", profile.path)
+        return len(profile.samples()) >= 50
+
     with (
         background([compile_c("chain.c"), 600_000]) as target,
         background([compile_c("split.c"), 600_000]),
     ):
-        retroprof("record", "--pid", target.pid, "--duration", "1s", "-o", profile.path)
+        wait_for(has_enough, "samples of the target")
         assert target.poll() is None
     assert_chain(profile.stacks())
     assert {sample["pid"] for sample in profile.samples()} == {target.pid}

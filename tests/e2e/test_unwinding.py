@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import compile_c, record
+from support import compile_c, record, wait_for
 from support.stacks import assert_chain, calls_through, summary, under
 
 # _start, two functions of libc's start-up, main, shape_deep and leaf.
@@ -65,13 +65,15 @@ def test_code_that_replaces_other_code_is_not_walked_by_the_old_rules(tmp_path):
     assert_chain(rest, ["main", "shape_reload", "run_plugin", "plugin_work"], at_least=len(marked))
 
 
-def test_more_new_libraries_than_the_indexer_takes_at_once(tmp_path):
+def test_more_new_libraries_than_the_indexer_takes_at_once(tmp_path, daemon, cgroup):
     plugin = compile_c("plugin.c", "-shared", "-fPIC")
     libraries = [shutil.copy(plugin, tmp_path / f"libplugin{i}.so") for i in range(160)]
     script = "import ctypes as c, sys; [c.CDLL(p) for p in sys.argv[1:]][-1].plugin_work(100)"
-    cache = {**os.environ, "CACHE_DIRECTORY": str(tmp_path)}
-    profile = record(tmp_path, [sys.executable, "-c", script, *libraries], env=cache)
-    assert_chain(profile.stacks(), ["plugin_work"])
+    cgroup.run([sys.executable, "-c", script, *libraries])
+    # A recorder that is told to stop gives the indexer less time.
+    wait_for(lambda: daemon.stacks("--match", "plugin"), "the last library's samples")
+    daemon.stop()
+    assert_chain(daemon.stacks(), ["plugin_work"])
 
 
 # The longer runs outlast the loading of the rules, so that BPF walks too, and not only the daemon.

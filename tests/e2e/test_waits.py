@@ -8,7 +8,7 @@ import pytest
 
 from support import Daemon, compile_c, record, wait_for
 from support.amounts import printed_amounts, record_amounts, total
-from support.java import jdk_home
+from support.java import indexed, jdk_home
 from support.workloads import compile_java
 
 
@@ -62,7 +62,7 @@ def test_only_locks_are_lock_time(tmp_path, waits, events):
 
 @pytest.mark.parametrize("release", [8, 25])
 def test_java_monitors_and_locks(tmp_path, cgroup, release):
-    command = [jdk_home(release) / "bin/java", "-cp", compile_java("Locks.java"), "Locks"]
+    command = [indexed(jdk_home(release) / "bin/java"), "-cp", compile_java("Locks.java"), "Locks"]
     with (
         Daemon(tmp_path / "store", cgroup, "--events", "lock") as daemon,
         cgroup.background(command) as java,

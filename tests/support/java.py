@@ -1,12 +1,14 @@
 """JDKs, jars from Maven Central, and the workloads in tests/workloads/java."""
 
+import functools
 import re
+import tempfile
 import zipfile
 from pathlib import Path
 
 from support.environment import CACHE, WORKLOADS, require, require_tool
 from support.process import run
-from support.programs import Sample
+from support.programs import Sample, record
 from support.workloads import compile_java
 
 
@@ -18,6 +20,17 @@ def jdk_home(release: int | None = None) -> Path:
     launcher = CACHE / f"jdk-{release}/bin/java"
     require(launcher.exists(), f"JDK {release} is not installed; tests/setup installs it")
     return launcher.resolve().parents[1]
+
+
+@functools.cache
+def indexed(launcher: Path) -> Path:
+    """The launcher, once its libraries are in the cache of indexes.
+
+    On a loaded machine a short workload could end before libjvm has been indexed the first time.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        record(Path(folder), [launcher, "-version"])
+    return launcher
 
 
 def workload_classes() -> Path:
