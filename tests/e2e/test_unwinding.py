@@ -68,12 +68,20 @@ def test_code_that_replaces_other_code_is_not_walked_by_the_old_rules(tmp_path):
 def test_more_new_libraries_than_the_indexer_takes_at_once(tmp_path, daemon, cgroup):
     plugin = compile_c("plugin.c", "-shared", "-fPIC")
     libraries = [shutil.copy(plugin, tmp_path / f"libplugin{i}.so") for i in range(160)]
-    script = "import ctypes as c, sys; [c.CDLL(p) for p in sys.argv[1:]][-1].plugin_work(100)"
-    cgroup.run([sys.executable, "-c", script, *libraries])
-    # A recorder that is told to stop gives the indexer less time.
-    wait_for(lambda: daemon.stacks("--match", "plugin"), "the last library's samples")
+    script = """
+import ctypes, sys, time
+last = [ctypes.CDLL(path) for path in sys.argv[1:]][-1]
+while True:
+    last.plugin_work(50)
+    time.sleep(1)
+"""
+    with cgroup.background([sys.executable, "-c", script, *libraries]):
+        wait_for(lambda: len(under(daemon.stacks(), "plugin_work")) >= 30, "the last one's names")
     daemon.stop()
     assert_chain(daemon.stacks(), ["plugin_work"])
+    # On a loaded machine samples can wait in vain, but no file may be turned away.
+    unnamed = {name for name in daemon.json("status")["tallies"] if name.startswith("unnamed.file")}
+    assert unnamed <= {"unnamed.file_too_slow"}
 
 
 # The longer runs outlast the loading of the rules, so that BPF walks too, and not only the daemon.
