@@ -28,6 +28,8 @@ WARM_UP_SECONDS = 10
 SAMPLES_OF_256_CPUS = 12500
 # The daemon's own time and the moments of idleness yield no samples, so the timer must run faster.
 HEADROOM = 1.2
+# A run that still falls short is repeated, faster by what it lacked and by this.
+RETRY_MARGIN = 1.05
 FOR_GOOD_MILLISECONDS = 10**9
 
 
@@ -91,8 +93,8 @@ class Result:
     lost: int
 
 
-def run_case(case, size, seconds):
-    flags = ["--frequency", math.ceil(size * HEADROOM / CPUS)] if case == "samples" else []
+def run_case(case, size, seconds, headroom=HEADROOM):
+    flags = ["--frequency", math.ceil(size * headroom / CPUS)] if case == "samples" else []
     with tempfile.TemporaryDirectory() as folder, Cgroup() as target, Cgroup() as home:
         with Daemon(Path(folder) / "store", target, *flags, home=home) as daemon:
             started = home.cpu_seconds()
@@ -131,6 +133,8 @@ def report_growth(case, seconds):
     tenth = run_case(case, size // 10, seconds)
     print_result(f"{size // 10} {case}", tenth)
     full = run_case(case, size, seconds)
+    if case == "samples" and size / 2 < full.rate < size:
+        full = run_case(case, size, seconds, HEADROOM * size / full.rate * RETRY_MARGIN)
     print_result(f"{size} {case}", full, tenth)
     return case != "samples" or full.rate >= size
 
