@@ -229,7 +229,7 @@ static int merge_segment(Scan *scan, void *context) {
 
 /* In about the tree's order, so that a report which follows them up the tree stays in the cache. */
 static int take_entries(const Merger *merger, ProfileEntries *entries) {
-    if (ARRAY_RESERVE(entries, merger->entries.count) < 0)
+    if (ARRAY_RESERVE(entries, merger->entries.count + 1) < 0 || !entries->items)
         return -ENOMEM;
     const EntryIndex *index = &merger->index;
     ARRAY_FOREACH(place, &index->first)

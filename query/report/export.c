@@ -43,9 +43,9 @@ typedef void (*NodeWriter)(Buffer *text, const CallTree *tree, uint32_t index);
 
 static int stack_text_enter(StackText *stack, const CallTree *tree, uint32_t index, size_t depth,
                             char separator, NodeWriter write_node) {
-    stack->ends.count = depth - 1;
-    stack->text.bytes.count = depth > 1 ? stack->ends.items[depth - 2] : 0;
-    if (depth > 1)
+    size_t above = stack->ends.count = MIN(stack->ends.count, depth - 1);
+    stack->text.bytes.count = above > 0 ? stack->ends.items[above - 1] : 0;
+    if (above > 0)
         buffer_u8(&stack->text, separator);
     write_node(&stack->text, tree, index);
     return ARRAY_PUSH(&stack->ends, stack->text.bytes.count);
