@@ -8,9 +8,11 @@
  * The stride is a share of what the lane has seen in the current window, so the first events are
  * all sampled. Once a lane has had its samples for the window the share is larger, so that a burst
  * costs little more. A storm that goes on costs half.
- * Whether a stride is finished never depends on where its point fell, which keeps the estimate
- * unbiased. Events of very different size go to different lanes, so that the large do not coarsen
- * the small. */
+ *
+ * Whether a stride is finished must not depend on where its point fell, or the estimate is biased.
+ * So a sample counts against the window only at its stride's end. Only the debt for stack copies
+ * can break that rule, by less than a stride. Events of very different size go to different lanes,
+ * so that the large do not coarsen the small. */
 #pragma once
 
 #include "bpf/ring.h"
@@ -32,7 +34,7 @@ enum lane_id {
 struct lane {
     __u64 window_start;
     __u64 volume, least_volume; /* of this window, and twice the last one's */
-    __u64 samples;              /* taken in this window */
+    __u64 samples;              /* of this window's finished strides and long events */
     __u64 stride, position, point;
     __u64 owed; /* the weight of samples that the ring had no room for */
 };
@@ -97,6 +99,7 @@ static __always_inline __u64 weigh(struct lane *lane, __u64 amount, __u64 now) {
     __u64 room = lane->stride - lane->position;
     if (amount < room)
         return advance_in_stride(lane, amount);
+    lane->samples++;
     if (amount >= lane->stride) {
         /* Starting over adds to the error, so a stride is kept until it is much too short. */
         if (lane->position == 0 || stride_for(lane) > 2 * lane->stride || doublings_for_debt(now))
@@ -124,7 +127,6 @@ static __always_inline __u64 thin(__u32 id, __u64 amount, __u64 now) {
     __u64 weight = weigh(lane, amount, now);
     if (weight == 0)
         return 0;
-    lane->samples++;
 
     /* The other half of the ring is the cpu event's. */
     weight += lane->owed;
