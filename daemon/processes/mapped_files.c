@@ -245,6 +245,9 @@ bool mapped_file_is_familiar(const MappedFile *file) {
 /* This needs no job: it follows only what the kernel has cached of our own root filesystem, and
  * fails rather than wait. It always fails before Linux 5.12. */
 static bool is_unchanged_in_own_root(OpenJob *job) {
+    /* On btrfs, the mappings of all subvolumes have one device, and inode numbers repeat. */
+    if (job->expected.device != job->file->device)
+        return false;
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_CACHED | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS};
     int fd = (int)syscall(SYS_openat2, AT_FDCWD, job->file->path, &how, sizeof(how));
