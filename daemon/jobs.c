@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 
 enum {
-    MAX_THREADS = 64,
+    MAX_UNFINISHED = 8192,
     USUAL_THREADS = 2,
     THREAD_STACK_SIZE = 1 << 20
 };
@@ -21,7 +21,7 @@ typedef struct JobQueue {
 struct JobPool {
     int event_fd;
     size_t unfinished; /* only the event loop counts */
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[JOB_POOL_MAX_THREADS];
     size_t thread_count;
 
     pthread_mutex_t lock; /* of all below */
@@ -127,13 +127,15 @@ nsec_t job_pool_dispatch(JobPool *pool) {
         return 0;
     nsec_t now = clock_now(CLOCK_MONOTONIC);
     pthread_mutex_lock(&pool->lock);
-    bool waiting = pool->queued_count > 0, spare = pool->idle_threads > 0;
+    bool spare = pool->idle_threads > 0;
+    /* With all threads there and busy, the first to finish takes what waits. */
+    bool waiting = pool->queued_count > 0 && (spare || pool->thread_count < JOB_POOL_MAX_THREADS);
     nsec_t patience = spare || pool->thread_count < USUAL_THREADS ? SLOW_AFTER : HUNG_AFTER;
     bool needs_thread =
         waiting && (pool->idle_threads == pool->thread_count || now - pool->last_start >= patience);
     if (needs_thread)
         pool->last_start = now;
-    if (needs_thread && !spare && pool->thread_count < MAX_THREADS)
+    if (needs_thread && !spare)
         add_thread(pool);
     nsec_t due_at = waiting ? pool->last_start + patience : 0;
     pthread_mutex_unlock(&pool->lock);
@@ -158,6 +160,10 @@ void job_pool_complete(JobPool *pool) {
 
 bool job_pool_is_idle(const JobPool *pool) {
     return pool->unfinished == 0;
+}
+
+bool job_pool_is_full(const JobPool *pool) {
+    return pool->unfinished >= MAX_UNFINISHED;
 }
 
 bool job_pool_keeps_up(JobPool *pool) {

@@ -263,8 +263,10 @@ static bool awaits_space(Pipeline *pipeline, RawSample *sample) {
     Process *process = sample->process;
     if (sample->has_space)
         return false;
-    if (process->scan == SCAN_NEEDED && !process->end_time)
+    if (process->scan == SCAN_NEEDED && !process->end_time) {
         process_table_scan(pipeline->config.processes, process);
+        return true; /* also if the scan cannot start yet */
+    }
     if (process->scan == SCAN_RUNNING)
         return true;
     take_space(sample);

@@ -325,7 +325,7 @@ void mapped_file_open(MappedFile *file, FileRoute route) {
             settle(file, binaries_acquire_vdso(file->owner->binaries, &file->binary));
         return;
     }
-    OpenJob *job = malloc(sizeof(*job));
+    OpenJob *job = job_pool_is_full(file->owner->jobs) ? NULL : malloc(sizeof(*job));
     if (!job) {
         settle(file, -ENOMEM);
         return;

@@ -104,7 +104,8 @@ static void finish_scan(Job *base) {
 }
 
 void process_scan(Process *process, MappedFiles *files, JobPool *jobs) {
-    ScanJob *job = process->scan == SCAN_RUNNING ? NULL : calloc(1, sizeof(*job));
+    ScanJob *job =
+        process->scan == SCAN_RUNNING || job_pool_is_full(jobs) ? NULL : calloc(1, sizeof(*job));
     if (!job)
         return;
     job->job = (Job){run_scan, finish_scan};

@@ -1,4 +1,13 @@
-foreach name : ['address_space', 'app', 'binaries', 'host_check', 'hsperfdata', 'pods']
+foreach name : [
+  'address_space',
+  'app',
+  'binaries',
+  'cadence',
+  'host_check',
+  'hsperfdata',
+  'jobs',
+  'pods',
+]
   test(
     name,
     executable('test_' + name, 'test_@0@.c'.format(name), dependencies: [recorder, cmocka]),
