@@ -35,7 +35,8 @@ static void apply_mapping(Intake *intake, const SidebandEvent *event) {
                              event->file_offset, event->device,
                              event->inode,       event->generation,
                              event->name};
-    int r = process_table_map(intake->config.processes, event->pid, event->tid, &mapping);
+    int r =
+        process_table_map(intake->config.processes, event->pid, event->tid, &mapping, event->time);
     if (r < 0)
         tally(intake, "missed.mappings", 1);
     else if (r > 0)

@@ -212,13 +212,23 @@ static bool open_unless_familiar(const Process *process, uint32_t tid, const Map
     return file->state == FILE_OPENING;
 }
 
-/* Until this moment, BPF has walked the new code by the old one's rules. */
-static void withdraw_replaced(ProcessTable *table, Process *process, const Mapping *mapping) {
+/* BPF walks the new code by the old one's rules until those are withdrawn, and more code may have
+ * been replaced by then. Returns whether BPF had rules. */
+static bool withdraw_replaced(ProcessTable *table, Process *process, const Mapping *mapping,
+                              nsec_t time) {
+    StaleCode *stale = &process->stale;
+    bool adds_to_last = time < stale->until;
+    stale->start = adds_to_last ? MIN(stale->start, mapping->start) : mapping->start;
+    stale->end = adds_to_last ? MAX(stale->end, mapping->end) : mapping->end;
+    if (!process->published.epoch)
+        return false;
     code_publisher_withdraw(table->publisher, process);
-    process->stale = (StaleCode){mapping->start, mapping->end, clock_now(CLOCK_MONOTONIC)};
+    stale->until = clock_now(CLOCK_MONOTONIC);
+    return true;
 }
 
-int process_table_map(ProcessTable *table, uint32_t pid, uint32_t tid, const KernelMapping *found) {
+int process_table_map(ProcessTable *table, uint32_t pid, uint32_t tid, const KernelMapping *found,
+                      nsec_t time) {
     Process *process = find_process(table, pid);
     if (!process || process->end_time)
         return 0;
@@ -228,9 +238,7 @@ int process_table_map(ProcessTable *table, uint32_t pid, uint32_t tid, const Ker
     if (r < 0)
         return r;
     r = process_map(process, &mapping);
-    bool was_published = r > 0 && process->published.epoch;
-    if (was_published)
-        withdraw_replaced(table, process, &mapping);
+    bool was_published = r > 0 && withdraw_replaced(table, process, &mapping, time);
     if (r >= 0 && mapping.file && process->in_exec && !process->executable)
         process_set_executable(process, mapping.file->path);
     if (r >= 0)
@@ -254,6 +262,13 @@ void process_table_scan(ProcessTable *table, Process *process) {
     process_scan(process, table->files, table->jobs);
 }
 
+void process_table_open_deferred(const Process *process) {
+    if (process->space)
+        ARRAY_FOREACH(mapping, &process->space->mappings)
+            if (mapping->file && mapping->file->is_deferred)
+                open_mapping(process, process->recent_tid, mapping);
+}
+
 void process_table_open_file(ProcessTable *table, const Process *process, const Mapping *mapping) {
     if (!mapping->file || !mapped_file_needs_opening(mapping->file))
         return;
@@ -268,10 +283,8 @@ void process_table_open_file(ProcessTable *table, const Process *process, const 
     bool was_deferred = mapping->file->is_deferred;
     open_mapping(process, process->recent_tid, mapping);
     /* The walk is likely to need others, and the process may not last through a job for each. */
-    if (was_deferred && process->space)
-        ARRAY_FOREACH(other, &process->space->mappings)
-            if (other->file && other->file->is_deferred)
-                open_mapping(process, process->recent_tid, other);
+    if (was_deferred)
+        process_table_open_deferred(process);
 }
 
 void process_table_sweep(ProcessTable *table) {

@@ -36,6 +36,9 @@ void disk_source_add(DiskSource *source, RawSample *sample) {
     }
     *entry = sample;
     source->bytes += raw_sample_size(sample);
+    /* The completion wakes nobody, and the process may be gone by the next drain. */
+    if (sample->hand_over)
+        process_table_open_deferred(sample->process);
 }
 
 static void release_at(DiskSource *source, size_t index, uint64_t latency) {
