@@ -84,7 +84,9 @@ static nsec_t next_turn_at(const Recorder *recorder) {
         return 0;
     bool polls = recorder->config.events & POLLING_EVENTS;
     nsec_t next = recorder->drained_at + (polls ? POLLING_DRAIN_INTERVAL : DRAIN_INTERVAL);
-    next = MIN(next, flush_due_at(recorder));
+    /* Even while a job hangs, the last samples get theirs started before the flush. */
+    nsec_t on_time = recorder->flushed_at + STORE_FLUSH_INTERVAL;
+    next = MIN(next, recorder->drained_at < on_time ? on_time : flush_due_at(recorder));
     return recorder->jobs_due_at ? MIN(next, recorder->jobs_due_at) : next;
 }
 
