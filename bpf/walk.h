@@ -105,9 +105,9 @@ typedef struct Walker *walk_ref;
  *       Any other memory of the process, as it is now.
  *   int walk_note_transient(walk_ref ref, __u64 id);
  *       The sample holds something that only the live process can name.
- *   bool walk_recall(walk_ref ref, __u64 pc, struct walk_memo *ret);
- *   void walk_remember(walk_ref ref, __u64 pc, struct walk_memo memo);
- *       A note on this process's generated code for later walks, which may be forgotten. */
+ *   bool walk_recall(walk_ref ref, __u64 place, struct walk_memo *ret);
+ *   void walk_remember(walk_ref ref, __u64 place, struct walk_memo memo);
+ *       A note for later walks on a call site or a Method of this process. It may be forgotten. */
 
 WALK_INLINE __u64 walk_load_word(const __u8 *bytes) {
     /* For BPF a packed load is one of each byte; x86-64 kernels allow it unaligned. */

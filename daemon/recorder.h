@@ -1,5 +1,5 @@
-/* The whole pipeline from the CPUs' timers to a store writer, on an event loop. retroprofd runs one
- * on the machine, and `retroprof record` on a command. */
+/* The whole pipeline from the CPUs' timers to a store writer, beside the caller's event loop.
+ * retroprofd runs one on the machine, and `retroprof record` on a command. */
 #pragma once
 
 #include <systemd/sd-event.h>

@@ -1,3 +1,4 @@
+/* What a recorder is made of; only for recorder.c and recorder_run.c. */
 #pragma once
 
 #include "daemon/cadence.h"

@@ -37,8 +37,7 @@ static int add_sideband(Cpus *cpus, Cpu *cpu, const PerfEventRequest *request) {
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->sideband_fds.items[0]) < 0)
             return negative_errno();
     } else {
-        /* Edge-triggered, as the event of a process that has ended stays readable for ever. */
-        struct epoll_event readable = {.events = EPOLLIN | EPOLLET};
+        struct epoll_event readable = {.events = EPOLLIN};
         int r = sideband_ring_map(&cpu->ring, fd);
         if (r < 0)
             return r;
