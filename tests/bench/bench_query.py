@@ -20,7 +20,8 @@ from support.process import Command, run, words
 from support.table import print_header, print_row
 
 REPLAY_START = 1700000000
-REPLAY_RATE = 16 * 49
+REPLAY_CPUS = 16
+REPLAY_RATE = REPLAY_CPUS * 49
 EXPORT_FORMATS = ["folded", "speedscope", "pprof", "jsonl"]
 
 
@@ -40,14 +41,14 @@ def measure(command: Command, runs: int = 3) -> tuple[float, str]:
     return seconds, f"{seconds * 1000:.0f} ms ({cpu * 1000:.0f} CPU), {kib / 1024:.0f} MiB"
 
 
-def large_stores(recording: Path, folder: Path, samples: int, only: str) -> None:
+def large_stores(recording: Path, folder: Path, samples: int, only: str, cpus: int) -> None:
     sizes = [samples // 10, samples]
     for size in sizes:
         if not (folder / str(size)).exists():
             run([BUILD / "tests/bench/replay", recording, folder / str(size), size], timeout=None)
 
     since = REPLAY_START + sizes[0] // REPLAY_RATE // 2
-    minute = ["--since", f"@{since}", "--until", f"@{since + 60}"]
+    minute = ["--since", f"@{since}", "--until", f"@{since + 60 * cpus / REPLAY_CPUS}"]
     svg, html = (["-o", folder / name] for name in ["flame.svg", "flame.html"])
     of_everything: dict[str, Command] = {
         "top": ["top"],
@@ -116,6 +117,9 @@ def main() -> None:
     parser.add_argument("--recording", type=Path, help="replay this store of bench_disk.py's mix")
     parser.add_argument("--keep", type=Path, help="keep the large stores here, and reuse them")
     parser.add_argument("--only", default="", help="a regex for the reports' titles")
+    parser.add_argument(
+        "--cpus", type=int, default=REPLAY_CPUS, help="a minute has the samples of this many"
+    )
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
 
@@ -127,7 +131,8 @@ def main() -> None:
             disk["record_loads"](disk["MIXES"]["mix"], folder / "mix", options.seconds, 999)
         if options.samples:
             recording = options.recording or folder / "mix/store"
-            large_stores(recording, options.keep or folder, options.samples, options.only)
+            keep = options.keep or folder
+            large_stores(recording, keep, options.samples, options.only, options.cpus)
             print()
         if not options.no_peers:
             beside_peers(folder, options.seconds)
