@@ -124,6 +124,9 @@ static __always_inline __u64 thin(__u32 id, __u64 amount, __u64 now) {
         begin_stride(lane, amount, now);
     }
     lane->volume += amount;
+    /* A storm's strides leave a function's share some 4 points off: too coarse for allocation. */
+    if (id == LANE_ALLOC)
+        lane->samples = 0;
     __u64 weight = weigh(lane, amount, now);
     if (weight == 0)
         return 0;
