@@ -35,8 +35,9 @@ typedef struct StaleCode {
 } StaleCode;
 
 typedef struct Process {
-    unsigned references;
     const ProcessNaming *naming;
+    unsigned references;
+    uint32_t recent_tid; /* leads to /proc once the main thread has ended */
     ProcessInfo info;
     char name[COMM_SIZE];
     char *executable, *app, *command_line;
@@ -49,11 +50,10 @@ typedef struct Process {
     nsec_t exec_time;              /* CLOCK_MONOTONIC, as the other times; 0 if not seen */
     bool in_exec;                  /* so `exec_id` may still be the old program's */
     nsec_t end_time;               /* of the program, by an exit or an exec; 0 while it runs */
-    uint32_t recent_tid;           /* leads to /proc once the main thread has ended */
 
     AddressSpace *space;
-    ScanState scan;
     nsec_t scan_time;
+    ScanState scan;
     unsigned early_scans;          /* how many more may come without the usual pause */
     struct process_code published; /* what BPF has, or zeros */
     StaleCode stale;
