@@ -6,8 +6,8 @@
  * itself. So a total is off by about one stride, and no periodic workload can hide in a gap.
  *
  * The stride is a share of what the lane has seen in the current window, so the first events are
- * all sampled. Once a lane has had its samples for the window the share is larger, so that a burst
- * costs little more. A storm that goes on costs half.
+ * all sampled. Once a lane of disk or fault has had its samples for the window the share is larger,
+ * so that a burst costs little more. A storm that goes on costs half.
  *
  * Whether a stride is finished must not depend on where its point fell, or the estimate is biased.
  * So a sample counts against the window only at its stride's end. Only the debt for stack copies
@@ -18,7 +18,7 @@
 #include "bpf/ring.h"
 
 #define THINNING_WINDOW 10000000000ULL
-#define STORM_STRIDES 60 /* in the volume so far, which bounds the error of its total */
+#define STORM_STRIDES 120 /* in the volume so far, which bounds the error of its total */
 #define FREE_COPY_DEBT 1000000000ULL
 #define MAX_COPY_DEBT 1700000000ULL
 
@@ -124,8 +124,8 @@ static __always_inline __u64 thin(__u32 id, __u64 amount, __u64 now) {
         begin_stride(lane, amount, now);
     }
     lane->volume += amount;
-    /* A storm's strides leave a function's share some 4 points off: too coarse for allocation. */
-    if (id == LANE_ALLOC)
+    /* A storm's strides blur a function's share, so only the default events pay that price. */
+    if (id == LANE_ALLOC || id >= LANE_WAIT)
         lane->samples = 0;
     __u64 weight = weigh(lane, amount, now);
     if (weight == 0)
