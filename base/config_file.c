@@ -24,10 +24,17 @@ bool config_key_is(const char *key, const char *name) {
     return !key[i] && !name[i];
 }
 
+/* A lone CR ends a line too, or a leading comment would hide the whole file. */
+static const char *take_line(char **rest) {
+    size_t length = *rest ? strcspn(*rest, "\r\n") : 0;
+    bool is_crlf = *rest && startswith(*rest + length, "\r\n");
+    return strsep(rest, is_crlf ? "\n" : "\r\n");
+}
+
 /* Feeds inih. Its indentation goes, as inih would take the line to continue the one before. */
 static char *read_line(char *line, int size, void *context) {
     ConfigFile *file = context;
-    const char *next = file->result < 0 ? NULL : strsep(&file->rest, "\n");
+    const char *next = file->result < 0 ? NULL : take_line(&file->rest);
     if (!next)
         return NULL;
     file->line++;

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, Cgroup, Daemon, compile_c, wait_for
+from support.process import run
+from support.programs import RETROPROFD
 from support.stacks import assert_chain, under
 
 
@@ -149,6 +151,14 @@ def test_settings_come_from_the_config_file_and_flags_win(tmp_path, cgroup):
 
     assert {sample["value"] for sample in daemon.samples()} == {4_000_000}
     assert not (tmp_path / "unused").exists()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_wrong_line_has_its_number_however_lines_end(tmp_path, end):
+    config = tmp_path / "retroprof.conf"
+    config.write_bytes(end.join(["# A comment", "", "frequency = often", ""]).encode())
+    result = run([RETROPROFD, "--config", config, "--check-config"], status=2)
+    assert f"{config}:3: frequency" in result.stderr
 
 
 def test_every_line_of_the_shipped_config_is_accepted(tmp_path, cgroup):
