@@ -122,10 +122,14 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
                           : reading_failure(reading, &error);
 
     json_auto_t *summary = diff_summary_json(&diff);
-    const Coverage *present = &diff.present.profile.coverage;
-    conditions_warn(&reading->query, present, json_object_get(summary, "warnings"));
+    json_t *warnings = json_object_get(summary, "warnings");
+    const Profile *now = &diff.present.profile, *before = &diff.base.profile;
+    const Coverage *present = &now->coverage;
+    conditions_warn(&reading->query, present, warnings);
+    summary_warn_of_pruning(warnings, now->pruned_value + before->pruned_value,
+                            present->value + before->coverage.value);
     int status = reading_comment(reading, present, summary);
-    if (status == EXIT_SUCCESS && present->samples > 0 && diff.base.profile.coverage.samples == 0) {
+    if (status == EXIT_SUCCESS && present->samples > 0 && before->coverage.samples == 0) {
         Query base = request_query(&diff.base_request);
         status = hint_empty_selection(reading->verb, &base, "the base has no samples");
     }

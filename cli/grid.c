@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "query/report/frame_kind.h"
 #include "query/report/summary.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 
 #define GUTTER 2
 #define MIN_TEXT_WIDTH 10

@@ -5,7 +5,7 @@
 #include "query/profile.h"
 #include "query/report/checks.h"
 #include "query/report/suggest.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 
 static bool is_glob(const char *pattern) {
     return strpbrk(pattern, "*?[") != NULL;

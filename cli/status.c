@@ -7,7 +7,7 @@
 #include "query/report/health.h"
 #include "query/report/prometheus.h"
 #include "query/report/summary.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 
 #define LABEL_WIDTH 13
 

@@ -7,7 +7,7 @@
 #include "cli/timeline_lanes.h"
 #include "cli/verbs.h"
 #include "query/report/summary.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 
 #define DEFAULT_STEPS 40
 /* With one more for the rest, each has a glyph of its own. */

@@ -6,6 +6,10 @@
 #include "store/listing.h"
 #include "store/record.h"
 
+/* The notes by which a snapshot passes on what its store's coverage said. */
+#define NOTE_SNAPSHOT_DAMAGE "snapshot.damage"
+#define NOTE_SNAPSHOT_THINNED "snapshot.thinned"
+
 typedef struct EventCoverage {
     EventType type;     /* with the shortest period seen */
     uint64_t samples;   /* in the segments that the window touches, selected or not */

@@ -15,10 +15,10 @@ static int copy_health(const Coverage *coverage, StoreWriter *writer) {
     ARRAY_FOREACH(note, &coverage->notes)
         r = r ?: store_writer_note(writer, note->key, note->text);
     if (r == 0 && coverage->damage.count > 0)
-        r = store_writer_note(writer, "snapshot.damage", "its store was damaged in this window");
+        r = store_writer_note(writer, NOTE_SNAPSHOT_DAMAGE, "its store was damaged in this window");
     if (r == 0 && coverage->resolution > 0)
         r = store_writer_note(
-            writer, "snapshot.thinned",
+            writer, NOTE_SNAPSHOT_THINNED,
             "its oldest samples are totals, each dated at the start of the time that it sums");
     return r;
 }

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "query/report/export.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 #include "query/stream.h"
 
 /* The file may be in memory, on a production host. */

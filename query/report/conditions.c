@@ -2,7 +2,7 @@
 
 #include "query/profile.h"
 #include "query/report/summary.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 
 /* Heavy is this much of the window, or twice this much of one step of it. */
 #define HEAVY_SHARE 0.05
@@ -248,9 +248,6 @@ json_t *conditions_summary_json(const Query *query, const Coverage *coverage,
                                 uint64_t pruned_value) {
     json_t *summary = summary_json(coverage);
     conditions_warn(query, coverage, json_object_get(summary, "warnings"));
-    if (pruned_value > 0)
-        summary_warn(json_object_get(summary, "warnings"),
-                     "the stacks are too many to keep: the lightest, %.1f%% in all, end in %s",
-                     100 * share_of(pruned_value, coverage->value), FRAME_NAME_PRUNED);
+    summary_warn_of_pruning(json_object_get(summary, "warnings"), pruned_value, coverage->value);
     return summary;
 }

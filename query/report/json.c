@@ -1,7 +1,8 @@
 #include "query/report/json.h"
 
 #include "base/text.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
+#include "query/report/time_parse.h"
 
 json_t *json_text(const char *text) {
     if (!text)

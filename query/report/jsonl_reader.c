@@ -6,7 +6,7 @@
 #include "query/report/json.h"
 #include "query/report/jsonl.h"
 #include "query/report/known_events.h"
-#include "query/report/times.h"
+#include "query/report/time_parse.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
 #define MAX_DURATION (100 * 365 * (uint64_t)NSEC_PER_DAY)

@@ -2,7 +2,7 @@
 #include "query/report/json.h"
 #include "query/report/jsonl.h"
 #include "query/report/known_events.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
 
 #define MAX_REMEMBERED ((size_t)16 << 20)
 

@@ -1,7 +1,8 @@
 #include "query/report/request.h"
 
 #include "base/units.h"
-#include "query/report/times.h"
+#include "query/report/time_format.h"
+#include "query/report/time_parse.h"
 
 #define AROUND_MARGIN (30 * NSEC_PER_SEC)
 #define BASE_OFFSET REQUEST_BASE_PREFIX "offset"

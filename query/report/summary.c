@@ -4,7 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "query/report/times.h"
+#include "query/report/time_format.h"
+#include "store/tree.h"
 
 #define GAPS_LISTED 3
 #define DAMAGE_LISTED 5
@@ -98,6 +99,23 @@ uint64_t summary_tally_sum(const Coverage *coverage, const char *prefix) {
     return sum;
 }
 
+void summary_warn_of_pruning(json_t *warnings, uint64_t pruned, uint64_t whole) {
+    if (pruned > 0)
+        summary_warn(warnings,
+                     "the stacks are too many to keep: the lightest, %.1f%% in all, end in %s",
+                     100 * share_of(pruned, whole), FRAME_NAME_PRUNED);
+}
+
+static void warn_of_origin(const Coverage *coverage, json_t *warnings) {
+    ARRAY_FOREACH(note, &coverage->notes)
+        if (streq(note->key, NOTE_SNAPSHOT_DAMAGE))
+            summary_warn(warnings,
+                         "the snapshot was made from a damaged store, so samples may be missing");
+        else if (streq(note->key, NOTE_SNAPSHOT_THINNED))
+            summary_warn(warnings, "the snapshot was made from thinned data, so its oldest samples "
+                                   "have no threads and are dated at their segment's start");
+}
+
 json_t *summary_warnings(const Coverage *coverage) {
     json_t *warnings = json_array();
     for (size_t i = 0; i < MIN(coverage->damage.count, DAMAGE_LISTED); i++) {
@@ -115,6 +133,7 @@ json_t *summary_warnings(const Coverage *coverage) {
         summary_warn(warnings,
                      "thinned data up to %s is left out, as it lacks the detail that this asks for",
                      time_format(coverage->store.thinned_until).text);
+    warn_of_origin(coverage, warnings);
     uint64_t lost = summary_tally_sum(coverage, "lost.");
     double loss = share_of(lost, lost + coverage_tally(coverage, "samples.stored"));
     if (loss >= LOSS_WORTH_A_WARNING)

@@ -30,6 +30,8 @@ void summary_append_gaps(const Coverage *coverage, Buffer *text);
 json_t *summary_warnings(const Coverage *coverage);
 /* Adds a sentence to those. */
 void summary_warn(json_t *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds one if any of the value `whole` is in stacks that were pruned. */
+void summary_warn_of_pruning(json_t *warnings, uint64_t pruned, uint64_t whole);
 
 /* {version, window, gaps, event, unit, samples, total, warnings}, or NULL when out of memory. */
 json_t *summary_json(const Coverage *coverage);

@@ -1,4 +1,5 @@
-#include "query/report/times.h"
+#include "query/report/time_format.h"
+#include "query/report/time_parse.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW (1792890000 * NSEC_PER_SEC) /* as daylight saving ends */

@@ -1,4 +1,5 @@
-#include "query/report/times.h"
+#include "query/report/time_format.h"
+#include "query/report/time_parse.h"
 #include "tests/unit/unit.h"
 
 /* Rules in POSIX form need no zone files. */

@@ -3,12 +3,13 @@
  * Only readings are hard. In local time one can name two moments or none, and mktime() picks
  * silently. So a reading is taken as if it were UTC, shifted by the zone's offsets of the day
  * before and the day after, and a result is kept only where the zone really has that offset. */
-#include "query/report/times.h"
+#include "query/report/time_parse.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <strings.h>
 
 #include "base/units.h"
+#include "query/report/time_format.h"
 
 #define TEXT_MAX 80
 #define FIRST_YEAR 1970
@@ -196,11 +197,6 @@ static int parse_reading(const char *text, nsec_t now, Reading *reading, Error *
     return not_a_time(error);
 }
 
-static time_t local_offset(time_t time) {
-    struct tm local;
-    return localtime_r(&time, &local) ? local.tm_gmtoff : 0;
-}
-
 /* The first and the last moment that a reading names. If it names none, both are the moment that
  * it would name had the clocks not jumped. */
 typedef struct Moments {
@@ -210,10 +206,12 @@ typedef struct Moments {
 
 static Moments moments_on(const Reading *reading, time_t day) {
     time_t wall = day * SECONDS_PER_DAY + reading->second_of_day;
-    time_t before = reading->has_offset ? reading->offset : local_offset(wall - SECONDS_PER_DAY);
-    time_t after = reading->has_offset ? reading->offset : local_offset(wall + SECONDS_PER_DAY);
-    bool before_holds = reading->has_offset || local_offset(wall - before) == before;
-    bool after_holds = reading->has_offset || local_offset(wall - after) == after;
+    time_t before =
+        reading->has_offset ? reading->offset : time_local_offset(wall - SECONDS_PER_DAY);
+    time_t after =
+        reading->has_offset ? reading->offset : time_local_offset(wall + SECONDS_PER_DAY);
+    bool before_holds = reading->has_offset || time_local_offset(wall - before) == before;
+    bool after_holds = reading->has_offset || time_local_offset(wall - after) == after;
     time_t first = wall - (before_holds || !after_holds ? before : after);
     time_t last = after_holds ? wall - after : first;
     return (Moments){first * NSEC_PER_SEC + reading->fraction,
@@ -222,7 +220,7 @@ static Moments moments_on(const Reading *reading, time_t day) {
 
 static time_t day_of(const Reading *reading, nsec_t time) {
     time_t second = time / NSEC_PER_SEC;
-    return (second + (reading->has_offset ? reading->offset : local_offset(second))) /
+    return (second + (reading->has_offset ? reading->offset : time_local_offset(second))) /
            SECONDS_PER_DAY;
 }
 
@@ -355,53 +353,4 @@ int time_parse_absolute(const char *text, nsec_t *ret, Error *error) {
                          "expected an RFC 3339 time with its zone, such as "
                          "2026-12-24T14:30:05.250Z");
     return finish(moments_on(&reading, reading.day).first, ret, error);
-}
-
-static TimeText format_with(struct tm *(*split)(const time_t *, struct tm *), nsec_t time,
-                            const char *format, bool milliseconds) {
-    TimeText out = {""};
-    struct tm parts;
-    time_t second = time / NSEC_PER_SEC;
-    if (!split(&second, &parts))
-        return out;
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wformat-nonliteral"
-    size_t length = strftime(out.text, sizeof(out.text) / 2, format, &parts);
-#pragma GCC diagnostic pop
-    if (milliseconds)
-        (void)snprintf(out.text + length, sizeof(out.text) - length, ".%03d",
-                       (int)(time % NSEC_PER_SEC / NSEC_PER_MSEC));
-    return out;
-}
-
-TimeText time_format_utc(nsec_t time) {
-    TimeText out = format_with(gmtime_r, time, "%FT%T", true);
-    out.text[strlen(out.text)] = 'Z';
-    return out;
-}
-
-TimeText time_format_as(nsec_t time, const char *format, bool milliseconds) {
-    return format_with(localtime_r, time, format, milliseconds);
-}
-
-TimeText time_format(nsec_t time) {
-    return time_format_as(time, "%F %T %Z", false);
-}
-
-bool time_same_day(nsec_t a, nsec_t b) {
-    return day_of(&(Reading){0}, a) == day_of(&(Reading){0}, b);
-}
-
-TimeText time_format_range(nsec_t since, nsec_t until) {
-    bool same_zone = local_offset(since / NSEC_PER_SEC) == local_offset(until / NSEC_PER_SEC);
-    bool same_day = time_same_day(since, until);
-    TimeText out;
-    (void)snprintf(
-        out.text, sizeof(out.text), "%.32s%.12s to %.32s %.12s",
-        time_format_as(since, "%F %T", since % NSEC_PER_SEC >= NSEC_PER_MSEC).text,
-        same_zone ? "" : time_format_as(since, " %Z", false).text,
-        time_format_as(until, same_day ? "%T" : "%F %T", until % NSEC_PER_SEC >= NSEC_PER_MSEC)
-            .text,
-        time_format_as(until, "%Z", false).text);
-    return out;
 }
