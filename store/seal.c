@@ -297,6 +297,7 @@ static int seal_segment(Segment *segment, bool thin, int output, uint64_t *room)
     const Buffer *parts = &sealer.batch.parts;
     SegmentHeader header = segment->header;
     header.flags = SEGMENT_SEALED | (thin ? SEGMENT_THINNED : 0);
+    header.compatible_flags = 0; /* whatever a later release meant by them was not copied */
     header.size = sizeof(header) + head.bytes.count + parts->bytes.count;
     header.samples = 0;
     index_summarize(&sealer.batch.index, &header);

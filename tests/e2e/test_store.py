@@ -4,6 +4,8 @@ import json
 import random
 import shutil
 import time
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -61,6 +63,43 @@ def test_totals_of_format_1_give_what_its_samples_give():
     assert row["count"] == sum(one.get("count", 0) for one in requests)
 
 
+def dense_samples():
+    """What dense.rprof was imported from: enough for the format's rarer codes and all totals."""
+    for i in range(6000):
+        mixed = i * i * 2654435761 >> 7
+        callee = f"callee{mixed % 40}" if i % 8 == 0 else "hot"
+        caller = f"caller{mixed % 5}" if i % 1000 else "rare"
+        stack = ["main", caller, "dispatch", callee][: 4 - (i % 31 == 0)]
+        who = {"pid": 10 + i % 2, "tid": 100 + i % 300, "cpu": i % 3, "pod": "shop-0"}
+        took = {"value": mixed % 90 * 10**9 + 1, "duration": mixed % 90 * 10**9 + 1}
+        kind = {
+            1: {"event": "off-cpu", "labels": {"state": "sleeping"}} | took,
+            2: {"event": "disk", "value": 4096 * (i % 7), "count": 1 + i % 3, "duration": 1000 + i},
+        }
+        yield sample(i * 30, stack, **who, **kind.get(i % 25, {}))
+
+
+@pytest.mark.parametrize("event", ["cpu", "off-cpu", "disk"])
+def test_a_dense_segment_of_format_1_gives_its_samples_and_their_totals(event):
+    fixture = Profile(FIXTURES / "dense.rprof")
+    expected = [one for one in dense_samples() if one["event"] == event]
+    found = [{key: one[key] for key in expected[0]} for one in fixture.samples("--event", event)]
+    assert canonical(found) == canonical(expected)
+
+    by_stack, by_leaf = Counter(), Counter()
+    for one in expected:
+        by_stack["shop", *one["stack"]] += 1 if event == "cpu" else one["value"]
+        by_leaf[one["stack"][-1]] += one["value"]
+    assert fixture.folded("--event", event) == by_stack
+    functions = fixture.json("top", "--event", event)["rows"]
+    assert Counter({row["function"]: row["self"] for row in functions}) == by_leaf
+
+    # Selecting by thread makes a query read the samples in place of the totals by minute.
+    for verb, *flags in [["top", "--by", "pid"], ["timeline", "--step", "1min"]]:
+        rows = fixture.json(verb, *flags, "--event", event)["rows"]
+        assert rows == fixture.json(verb, *flags, "--event", event, "--thread", "*")["rows"]
+
+
 def test_a_query_says_what_thinning_cost_it():
     store = Profile(FIXTURES / "store")
     instant = ["--since", "@1700000001", "--until", "+1ms"]
@@ -71,6 +110,20 @@ def test_a_query_says_what_thinning_cost_it():
     assert "thinned data, whose resolution is 1.84s" in store.query("top", *instant).stderr
     assert "thinned data up to" in store.query("top", "--by", "thread").stderr
     assert "thinned" not in store.query("top", "--by", "thread", "--since", "@1700003600").stderr
+
+
+def test_a_snapshot_passes_on_that_its_store_was_thinned_or_damaged(tmp_path):
+    store = Profile(Path(shutil.copytree(FIXTURES / "store", tmp_path / "store")))
+    snapshot = Profile(tmp_path / "snapshot.rprof")
+    store.query("snapshot", "-o", snapshot.path)
+    warnings = snapshot.query("top", "--since", "@1700000001", "--until", "+1ms").stderr
+    assert "made from thinned data" in warnings and "damaged" not in warnings
+
+    sealed = sorted(store.path.iterdir())[1]
+    sealed.write_bytes(sealed.read_bytes()[:-100])
+    store.query("snapshot", "--since", "@1700003600", "-o", snapshot.path)
+    warnings = snapshot.query("top").stderr
+    assert "made from a damaged store" in warnings and "thinned" not in warnings
 
 
 def test_status_projects_the_days_that_fit_in_half_the_cap(tmp_path):
