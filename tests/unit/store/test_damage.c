@@ -1,7 +1,7 @@
 /* Damage is reported, costs at most the rest of its segment, and never yields an invented sample.
  */
 #include "base/file.h"
-#include "store/format.h"
+#include "store/batch.h"
 #include "tests/unit/store/world.h"
 
 enum {
@@ -147,6 +147,44 @@ static void a_newer_format_is_refused_by_name(void **state) {
     assert_non_null(strstr(error.message, "format 7"));
 }
 
+static void put_wide_sheet(Buffer *data) {
+    enum {
+        COLUMNS = SHEET_MAX_COLUMNS + 2
+    };
+    buffer_append(data, (uint8_t[]){1, COLUMNS}, 2);
+    for (size_t i = 0; i < COLUMNS; i++) /* one head and no tail */
+        buffer_append(data, (uint8_t[]){1, i + 1 == COLUMNS ? 9 : 0, 0}, 3);
+}
+
+static void what_a_later_release_may_add_is_passed_over(void **state) {
+    CLEANUP(victim_clear) Victim victim = record_victim(*state, false);
+    SegmentHeader *header = (void *)victim.content.bytes.items;
+    header->compatible_flags = 1;
+    segment_header_finish(header);
+
+    CLEANUP(batch_clear) Batch batch = {0};
+    put_wide_sheet(&batch.payload.data);
+    put_wide_sheet(&batch.payload.data);
+    batch_add_part(&batch, (Part){.kind = PART_FRAMES, .event = PART_ANY_EVENT});
+    buffer_append_text(&batch.payload.data, "anything");
+    batch_add_part(&batch, (Part){.kind = PART_KIND_COUNT, .last = STORE_MAX_TIME});
+    assert_int_equal(ARRAY_PUSH(&batch.index.infos, (BatchInfo){.journal_batches = 1}), 0);
+    assert_int_equal(batch_finish(&batch, &victim.content), 0);
+    buffer_append(&victim.content, batch.parts.bytes.items, batch.parts.bytes.count);
+    overwrite(&victim, victim.content.bytes.count);
+    Outcome outcome = read_back(&victim);
+    assert_true(outcome.samples == PER_SEGMENT && !outcome.verify_reports);
+
+    world_open(*state, NULL);
+    world_close(*state, true);
+    CLEANUP(freep) char *path = world_file(*state, 1);
+    CLEANUP(buffer_clear) Buffer sealed = {0};
+    assert_int_equal(file_read(AT_FDCWD, path, SIZE_MAX, &sealed), 0);
+    assert_int_equal(sealed.bytes.items[offsetof(SegmentHeader, flags)], SEGMENT_SEALED);
+    assert_int_equal(sealed.bytes.items[offsetof(SegmentHeader, compatible_flags)], 0);
+    assert_int_equal(read_back(&victim).samples, PER_SEGMENT);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(a_journal_cut_anywhere_keeps_its_whole_flushes),
@@ -156,6 +194,7 @@ int main(void) {
         WORLD_TEST(the_next_writer_seals_a_torn_journal),
         WORLD_TEST(the_next_writer_leaves_damage_in_sight),
         WORLD_TEST(a_newer_format_is_refused_by_name),
+        WORLD_TEST(what_a_later_release_may_add_is_passed_over),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
