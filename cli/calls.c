@@ -46,24 +46,22 @@ static int run_calls(Reading *reading, const char *function) {
         {"total_share", "OF ALL", COLUMN_SHARE}, {"total", NULL, COLUMN_AMOUNT},
         {"function", NULL, COLUMN_CODE},         {0},
     };
-    CLEANUP(profile_clear) Profile profile = {0};
-    Error error;
-    if (query_profile(&reading->query, &(ProfileOptions){0}, &profile, &error) < 0)
-        return reading_failure(reading, &error);
     CLEANUP(calls_clear) Calls calls = {0};
-    if (calls_compute(&profile, function, &calls) < 0)
-        return exit_out_of_memory();
+    Error error;
+    if (calls_query(&reading->query, function, &calls, &error) < 0)
+        return reading_failure(reading, &error);
+    const Coverage *coverage = &calls.profile.coverage;
     terminal_hide_progress(&reading->terminal);
-    if (!calls.frame && profile.coverage.samples > 0)
-        log_no_match(&profile, function);
+    if (!calls.frame && coverage->samples > 0)
+        log_no_match(&calls.profile, function);
 
-    Grid grid = {.unit = profile.coverage.event.unit};
+    Grid grid = {.unit = coverage->event.unit};
     grid_add(&grid, columns);
-    json_auto_t *rows = calls_rows(&calls, function, profile.coverage.value);
+    json_auto_t *rows = calls_rows(&calls, function, coverage->value);
     if (!rows)
         return exit_out_of_memory();
-    json_auto_t *summary = reading_summary(reading, &profile.coverage, profile.pruned_value);
-    return reading_print_report(reading, &profile.coverage, summary, &grid, grid_rows_of(rows));
+    json_auto_t *summary = reading_summary(reading, coverage, calls.profile.pruned_value);
+    return reading_print_report(reading, coverage, summary, &grid, grid_rows_of(rows));
 }
 
 int verb_calls(int argc, char **argv) {

@@ -25,6 +25,7 @@ typedef struct EntryKey {
 typedef struct Merger {
     const ProfileOptions *options;
     size_t max_nodes;
+    ProfileDrain drain;
     Grouper grouper;
     Table frames;
     TreeBuilder nodes;
@@ -211,22 +212,6 @@ static int prune(Merger *merger, Scan *scan, size_t max_nodes) {
     return r ?: remap_entries(merger, map);
 }
 
-static int merge_segment(Scan *scan, void *context) {
-    Merger *merger = context;
-    int r = scan_select_sources(scan);
-    if (r <= 0)
-        return r;
-    /* A stack that is pruned and comes back has lost its past, so early pruning is generous. */
-    size_t working_nodes =
-        MAX(merger->max_nodes,
-            MIN(merger->max_nodes, (size_t)PROFILE_DEFAULT_MAX_NODES / HEADROOM) * HEADROOM);
-    if (merger->nodes.tree.count > working_nodes)
-        r = prune(merger, scan, working_nodes / 4);
-    grouper_start_segment(&merger->grouper);
-    merger->frame_map.count = 0;
-    return r < 0 ? r : scan_rows(scan, add_row, NULL, merger) ?: merge_stacks(merger, scan);
-}
-
 /* In about the tree's order, so that a report which follows them up the tree stays in the cache. */
 static int take_entries(const Merger *merger, ProfileEntries *entries) {
     if (ARRAY_RESERVE(entries, merger->entries.count + 1) < 0 || !entries->items)
@@ -266,6 +251,32 @@ static int take_result(Merger *merger, Profile *profile) {
     return 0;
 }
 
+static int drain(Merger *merger) {
+    CLEANUP(profile_clear) Profile part = {0};
+    int r = take_result(merger, &part) ?: tree_builder_init(&merger->nodes);
+    array_clear(&merger->entries);
+    entry_index_clear(&merger->index);
+    if (r == 0 && (r = merger->drain(merger->options->drain_context, &part)) == 0)
+        merger->drain = NULL;
+    return r;
+}
+
+static int merge_segment(Scan *scan, void *context) {
+    Merger *merger = context;
+    int r = scan_select_sources(scan);
+    if (r <= 0)
+        return r;
+    /* A stack that is pruned and comes back has lost its past, so early pruning is generous. */
+    size_t working_nodes =
+        MAX(merger->max_nodes,
+            MIN(merger->max_nodes, (size_t)PROFILE_DEFAULT_MAX_NODES / HEADROOM) * HEADROOM);
+    if (merger->nodes.tree.count > working_nodes)
+        r = merger->drain ? drain(merger) : prune(merger, scan, working_nodes / 4);
+    grouper_start_segment(&merger->grouper);
+    merger->frame_map.count = 0;
+    return r < 0 ? r : scan_rows(scan, add_row, NULL, merger) ?: merge_stacks(merger, scan);
+}
+
 static int merge(Merger *merger, Scan *scan, Profile *profile) {
     const ProfileOptions *options = merger->options;
     scan->latest_readings_only = true;
@@ -276,7 +287,7 @@ static int merge(Merger *merger, Scan *scan, Profile *profile) {
         return -ENOMEM;
     int r = grouper_init(&merger->grouper, scan, options->keys, options->key_count)
                 ?: scan_run(scan, merge_segment, merger);
-    if (r == 0 && merger->nodes.tree.count > merger->max_nodes)
+    if (r == 0 && !merger->drain && merger->nodes.tree.count > merger->max_nodes)
         r = prune(merger, scan, merger->max_nodes);
     return r ?: take_result(merger, profile);
 }
@@ -286,6 +297,7 @@ int query_profile(const Query *query, const ProfileOptions *options, Profile *re
     Merger merger = {
         .options = options,
         .max_nodes = options->max_nodes ? MAX(options->max_nodes, 2U) : PROFILE_DEFAULT_MAX_NODES,
+        .drain = options->drain,
         .frames = TABLE_OF_KEYS(Frame),
         .index.later = TABLE_OF(EntryKey, uint32_t),
     };

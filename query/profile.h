@@ -7,11 +7,20 @@
 
 #define PROFILE_DEFAULT_MAX_NODES 1000000
 
+typedef struct Profile Profile;
+
+/* Takes what was summed so far, which the profile then forgets. Frames and groups keep their
+ * indices, and a part has no coverage. Returns 1 to take further parts, 0 for no more, or -ENOMEM.
+ */
+typedef int (*ProfileDrain)(void *context, const Profile *part);
+
 typedef struct ProfileOptions {
     const Key *keys; /* to group by: at most KEYS_MAX */
     size_t key_count;
     bool without_stacks; /* only groups are wanted, which is much faster */
     size_t max_nodes;    /* 0: the default */
+    ProfileDrain drain;  /* or NULL; spares a tree that outgrows its cap the pruning */
+    void *drain_context;
 } ProfileOptions;
 
 typedef struct ProfileGroup {
@@ -28,7 +37,7 @@ typedef struct ProfileEntry {
 
 typedef ARRAY(ProfileEntry) ProfileEntries;
 
-typedef struct Profile {
+struct Profile {
     /* Every `name` is set, as reports show it. A frame without a symbol has an `address` too. One
      * name can come in several kinds, modules and builds. Frame 0 is the root's, and unused. */
     ARRAY(Frame) frames;
@@ -37,7 +46,7 @@ typedef struct Profile {
     ProfileEntries entries;
     uint64_t pruned_value; /* what lies in FRAME_NAME_PRUNED; totals are still exact */
     Coverage coverage;     /* also owns the strings */
-} Profile;
+};
 
 int query_profile(const Query *query, const ProfileOptions *options, Profile *ret, Error *error);
 void profile_clear(Profile *profile);

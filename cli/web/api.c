@@ -222,14 +222,11 @@ static json_t *calls_json(const Question *question, const CallsRows *calls) {
 static int answer_calls(const Question *question, Reply *reply, Error *error) {
     if (isempty(question->function))
         return error_set(error, -EDOM, "the parameter 'function' is missing");
-    CLEANUP(profile_clear) Profile profile = {0};
     CLEANUP(calls_clear) Calls calls = {0};
-    int r = query_profile(&question->query, &(ProfileOptions){0}, &profile, error);
+    int r = calls_query(&question->query, question->function, &calls, error);
     if (r < 0)
         return r;
-    if (calls_compute(&profile, question->function, &calls) < 0)
-        return error_out_of_memory(error);
-    return reply_with(reply, profile_summary(question, &profile),
+    return reply_with(reply, profile_summary(question, &calls.profile),
                       json_pack("{s{so so} so so}", "function", "self", json_amount(calls.self),
                                 "total", json_amount(calls.total), "callers",
                                 calls_json(question, &calls.callers), "callees",

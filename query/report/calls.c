@@ -4,7 +4,7 @@
 
 typedef struct Edge {
     uint64_t value;
-    const ProfileEntry *counted; /* the last entry in `value` */
+    uint64_t counted; /* the last entry in `value`, from 1 */
 } Edge;
 
 /* One for each of the profile's frames. Edges are kept on the first frame of each name. */
@@ -14,54 +14,90 @@ typedef struct Neighbour {
     Edge calls_it, called_by_it;
 } Neighbour;
 
+/* A long window's profile comes in parts, so that none is pruned. */
+typedef struct Counter {
+    const char *function;
+    bool is_exact; /* a frame has that very name, so it is no glob */
+    Table firsts;  /* by name */
+    ARRAY(Neighbour) neighbours;
+    uint64_t self, total;
+    uint64_t entries, pruned_value; /* so far */
+} Counter;
+
+static void counter_clear(Counter *counter) {
+    table_clear(&counter->firsts);
+    array_clear(&counter->neighbours);
+}
+
 void calls_clear(Calls *calls) {
     array_clear(&calls->callers);
     array_clear(&calls->callees);
+    profile_clear(&calls->profile);
 }
 
-static int match_frames(const Profile *profile, const char *function, Neighbour *neighbours,
-                        Calls *calls) {
-    CLEANUP(table_clear) Table firsts = STRING_TABLE_OF(uint32_t);
-    for (size_t i = 1; i < profile->frames.count; i++) {
-        uint32_t *first = table_ensure(&firsts, profile->frames.items[i].name);
+/* No earlier part had the function itself, so all that was counted came from the glob. */
+static void become_exact(Counter *counter) {
+    counter->is_exact = true;
+    counter->self = counter->total = 0;
+    ARRAY_FOREACH(neighbour, &counter->neighbours)
+        *neighbour = (Neighbour){.first = neighbour->first};
+}
+
+static int match_new_frames(Counter *counter, const Profile *profile) {
+    size_t known = MAX(counter->neighbours.count, 1U);
+    if (ARRAY_EXTEND(&counter->neighbours, profile->frames.count) < 0)
+        return -ENOMEM;
+    for (size_t i = known; i < profile->frames.count; i++) {
+        const char *name = profile->frames.items[i].name;
+        uint32_t *first = table_ensure(&counter->firsts, name);
         if (!first)
             return -ENOMEM;
-        neighbours[i].first = *first = *first ?: i;
-    }
-    bool exact = table_find(&firsts, function) >= 0;
-    for (size_t i = 1; i < profile->frames.count; i++) {
-        const Frame *frame = &profile->frames.items[i];
-        neighbours[i].matches =
-            exact ? streq(function, frame->name) : fnmatch(function, frame->name, 0) == 0;
-        if (neighbours[i].matches && neighbours[i].first == i && calls->name_count++ == 0)
-            calls->frame = frame;
+        bool is_named = streq(counter->function, name);
+        if (is_named && !counter->is_exact)
+            become_exact(counter);
+        *first = *first ?: i;
+        counter->neighbours.items[i] = (Neighbour){
+            .first = *first,
+            .matches = counter->is_exact ? is_named : fnmatch(counter->function, name, 0) == 0,
+        };
     }
     return 0;
 }
 
-static void count_once(Edge *edge, const ProfileEntry *entry) {
-    if (edge->counted != entry)
-        edge->value += entry->amount.value;
-    edge->counted = entry;
+static void count_once(const Counter *counter, Edge *edge, uint64_t value) {
+    if (edge->counted != counter->entries)
+        edge->value += value;
+    edge->counted = counter->entries;
 }
 
-static void count_entry(const Profile *profile, const ProfileEntry *entry, Neighbour *neighbours,
-                        Calls *calls) {
+static void count_entry(Counter *counter, const Profile *profile, const ProfileEntry *entry) {
+    Neighbour *neighbours = counter->neighbours.items, *callee = NULL;
+    uint64_t value = entry->amount.value;
     bool seen = false;
-    Neighbour *callee = NULL;
+    counter->entries++;
     for (uint32_t node = entry->node; node != 0; node = profile->nodes.items[node].parent) {
         Neighbour *caller = &neighbours[neighbours[profile->nodes.items[node].frame].first];
         if (!callee && caller->matches)
-            calls->self += entry->amount.value;
+            counter->self += value;
         if (callee && callee->matches)
-            count_once(&caller->calls_it, entry);
+            count_once(counter, &caller->calls_it, value);
         if (callee && caller->matches)
-            count_once(&callee->called_by_it, entry);
+            count_once(counter, &callee->called_by_it, value);
         seen = seen || caller->matches;
         callee = caller;
     }
     if (seen)
-        calls->total += entry->amount.value;
+        counter->total += value;
+}
+
+static int count_part(void *context, const Profile *part) {
+    Counter *counter = context;
+    if (match_new_frames(counter, part) < 0)
+        return -ENOMEM;
+    ARRAY_FOREACH(entry, &part->entries)
+        count_entry(counter, part, entry);
+    counter->pruned_value += part->pruned_value;
+    return 1;
 }
 
 static int add_row(CallsRows *rows, const Frame *frame, const Edge *edge) {
@@ -73,19 +109,33 @@ static int compare_rows(const void *a, const void *b) {
     return COMPARE(y->value, x->value) ?: strcmp(x->frame->name, y->frame->name);
 }
 
-int calls_compute(const Profile *profile, const char *function, Calls *ret) {
-    CLEANUP(calls_clear) Calls calls = {0};
-    CLEANUP(freep) Neighbour *neighbours = calloc(profile->frames.count + 1, sizeof(*neighbours));
-    if (!neighbours || match_frames(profile, function, neighbours, &calls) < 0)
-        return -ENOMEM;
-    ARRAY_FOREACH(entry, &profile->entries)
-        count_entry(profile, entry, neighbours, &calls);
-    for (size_t i = 1; i < profile->frames.count; i++)
-        if (add_row(&calls.callers, &profile->frames.items[i], &neighbours[i].calls_it) < 0 ||
-            add_row(&calls.callees, &profile->frames.items[i], &neighbours[i].called_by_it) < 0)
+static int take_rows(const Counter *counter, Calls *calls) {
+    for (size_t i = 1; i < counter->neighbours.count; i++) {
+        const Neighbour *neighbour = &counter->neighbours.items[i];
+        const Frame *frame = &calls->profile.frames.items[i];
+        if (neighbour->matches && neighbour->first == i && calls->name_count++ == 0)
+            calls->frame = frame;
+        if (add_row(&calls->callers, frame, &neighbour->calls_it) < 0 ||
+            add_row(&calls->callees, frame, &neighbour->called_by_it) < 0)
             return -ENOMEM;
-    ARRAY_SORT(&calls.callers, compare_rows);
-    ARRAY_SORT(&calls.callees, compare_rows);
+    }
+    ARRAY_SORT(&calls->callers, compare_rows);
+    ARRAY_SORT(&calls->callees, compare_rows);
+    calls->self = counter->self;
+    calls->total = counter->total;
+    calls->profile.pruned_value = counter->pruned_value;
+    return 0;
+}
+
+int calls_query(const Query *query, const char *function, Calls *ret, Error *error) {
+    CLEANUP(counter_clear) Counter counter = {function, .firsts = STRING_TABLE_OF(uint32_t)};
+    CLEANUP(calls_clear) Calls calls = {0};
+    ProfileOptions options = {.drain = count_part, .drain_context = &counter};
+    int r = query_profile(query, &options, &calls.profile, error);
+    if (r < 0)
+        return r;
+    if (count_part(&counter, &calls.profile) < 0 || take_rows(&counter, &calls) < 0)
+        return error_out_of_memory(error);
     *ret = calls;
     calls = (Calls){0};
     return 0;

@@ -10,15 +10,15 @@ typedef struct CallsRow {
 
 typedef ARRAY(CallsRow) CallsRows;
 
-/* Borrows from the profile. */
 typedef struct Calls {
     const Frame *frame; /* the first that matched, or NULL if none did */
     size_t name_count;  /* how many different names matched */
     uint64_t self, total;
     CallsRows callers, callees; /* largest first */
+    Profile profile;            /* has the coverage and every frame */
 } Calls;
 
 /* `function` is a name, or if no frame has that name a glob, whose matches count as one function.
  */
-int calls_compute(const Profile *profile, const char *function, Calls *ret);
+int calls_query(const Query *query, const char *function, Calls *ret, Error *error);
 void calls_clear(Calls *calls);

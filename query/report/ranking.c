@@ -1,8 +1,33 @@
 #include "query/report/ranking.h"
 
+/* Rows can be as many as groups times functions, so beyond these the stacks are pruned. */
+#define MAX_EXACT_ROWS 250000
+
 typedef struct CodeRowKey {
     uint32_t group, name, module;
 } CodeRowKey;
+
+/* A frame's row in the group that it was last seen in. Most frames are only ever in one. */
+typedef struct FrameRow {
+    CodeRowKey key;
+    uint32_t row; /* plus 1 */
+} FrameRow;
+
+/* Sums by group and code. A long window's profile comes in parts, so that none is pruned. */
+typedef struct CodeRanker {
+    Ranking *ranking;
+    CodeKey code;
+    Table names;
+    Table rows; /* by CodeRowKey: the last entry that the row counted, so recursion counts once */
+    ARRAY(FrameRow) frames;
+    uint64_t entries, pruned_value; /* so far */
+} CodeRanker;
+
+static void code_ranker_clear(CodeRanker *ranker) {
+    table_clear(&ranker->names);
+    table_clear(&ranker->rows);
+    array_clear(&ranker->frames);
+}
 
 void ranking_clear(Ranking *ranking) {
     array_clear(&ranking->rows);
@@ -48,52 +73,55 @@ static Frame code_of(const Frame *frame, CodeKey code) {
     return (Frame){.name = frame_module_name(frame), .kind = frame->kind};
 }
 
-/* Gives each frame the ids of its name and module, which frames of one row share. */
-static int identify_frames(const Profile *profile, CodeKey code, CodeRowKey *keys) {
-    CLEANUP(table_clear) Table names = STRING_TABLE();
-    for (size_t i = 1; i < profile->frames.count; i++) {
-        Frame frame = code_of(&profile->frames.items[i], code);
-        ssize_t name = table_intern(&names, frame.name);
-        ssize_t module = table_intern(&names, frame.module ?: "");
-        if (name < 0 || module < 0)
+/* Gives each new frame the ids of its name and module, which frames of one row share. */
+static int identify_frames(CodeRanker *ranker, const Profile *profile) {
+    for (size_t i = ranker->frames.count; i < profile->frames.count; i++) {
+        Frame frame = code_of(&profile->frames.items[i], ranker->code);
+        ssize_t name = table_intern(&ranker->names, frame.name);
+        ssize_t module = table_intern(&ranker->names, frame.module ?: "");
+        if (name < 0 || module < 0 ||
+            ARRAY_PUSH(&ranker->frames, (FrameRow){{.name = name, .module = module}}) < 0)
             return -ENOMEM;
-        keys[i] = (CodeRowKey){.name = name, .module = module};
     }
     return 0;
 }
 
-static int rank_code_in_groups(Ranking *ranking, CodeKey code) {
-    const Profile *profile = &ranking->profile;
-    /* A row's value is the last entry that it counted, so that recursion counts once. */
-    CLEANUP(table_clear) Table rows = TABLE_OF(CodeRowKey, const ProfileEntry *);
-    CLEANUP(freep) CodeRowKey *keys = calloc(profile->frames.count + 1, sizeof(*keys));
-    /* By frame: its row in the group of its key, plus 1. Most frames are only ever in one group. */
-    CLEANUP(freep) uint32_t *last_rows = calloc(profile->frames.count + 1, sizeof(*last_rows));
-    if (!keys || !last_rows || identify_frames(profile, code, keys) < 0)
-        return -ENOMEM;
+static ssize_t ensure_row(CodeRanker *ranker, const Profile *profile, uint32_t group,
+                          uint32_t frame) {
+    FrameRow *known = &ranker->frames.items[frame];
+    if (known->row > 0 && known->key.group == group)
+        return known->row - 1;
+    known->key.group = group;
+    ssize_t index = table_intern(&ranker->rows, &known->key);
+    known->row = index < 0 ? 0 : index + 1;
+    if (index != (ssize_t)ranker->ranking->rows.count)
+        return index;
+    RankingRow row = group_row(&profile->groups.items[group]);
+    row.code = code_of(&profile->frames.items[frame], ranker->code);
+    return ARRAY_PUSH(&ranker->ranking->rows, row) ?: index;
+}
 
-    ARRAY_FOREACH(entry, &profile->entries)
+static int rank_code_in_groups(void *context, const Profile *profile) {
+    CodeRanker *ranker = context;
+    if (identify_frames(ranker, profile) < 0)
+        return -ENOMEM;
+    ARRAY_FOREACH(entry, &profile->entries) {
+        ranker->entries++;
         for (uint32_t node = entry->node; node != 0; node = profile->nodes.items[node].parent) {
-            uint32_t frame = profile->nodes.items[node].frame;
-            bool is_known = last_rows[frame] > 0 && keys[frame].group == entry->group;
-            keys[frame].group = entry->group;
-            ssize_t index = is_known ? last_rows[frame] - 1 : table_intern(&rows, &keys[frame]);
-            last_rows[frame] = index + 1;
-            if (index < 0 || ARRAY_RESERVE(&ranking->rows, 1) < 0)
+            ssize_t index =
+                ensure_row(ranker, profile, entry->group, profile->nodes.items[node].frame);
+            if (index < 0)
                 return -ENOMEM;
-            RankingRow *row = &ranking->rows.items[index];
-            if ((size_t)index == ranking->rows.count) {
-                ranking->rows.count++;
-                *row = group_row(&profile->groups.items[entry->group]);
-                row->code = code_of(&profile->frames.items[frame], code);
-            }
-            const ProfileEntry **counted = table_value(&rows, index);
+            RankingRow *row = &ranker->ranking->rows.items[index];
+            uint64_t *counted = table_value(&ranker->rows, index);
             if (node == entry->node)
                 amount_add(&row->self, &entry->amount);
-            row->total += *counted == entry ? 0 : entry->amount.value;
-            *counted = entry;
+            row->total += *counted == ranker->entries ? 0 : entry->amount.value;
+            *counted = ranker->entries;
         }
-    return 0;
+    }
+    ranker->pruned_value += profile->pruned_value;
+    return ranker->rows.count < MAX_EXACT_ROWS;
 }
 
 static int compare_rows(const void *a, const void *b) {
@@ -106,16 +134,21 @@ static int compare_rows(const void *a, const void *b) {
 
 static int rank_profile(const Query *query, const Grouping *grouping, Ranking *ranking,
                         Error *error) {
+    CLEANUP(code_ranker_clear)
+    CodeRanker ranker = {ranking, grouping->code, STRING_TABLE(), TABLE_OF(CodeRowKey, uint64_t)};
     ProfileOptions options = {
         .keys = grouping->keys,
         .key_count = grouping->key_count,
         .without_stacks = grouping->code == CODE_KEY_NONE,
+        .drain = rank_code_in_groups,
+        .drain_context = &ranker,
     };
     int r = query_profile(query, &options, &ranking->profile, error);
     if (r < 0)
         return r;
     r = options.without_stacks ? rank_groups(ranking)
-                               : rank_code_in_groups(ranking, grouping->code);
+                               : rank_code_in_groups(&ranker, &ranking->profile);
+    ranking->profile.pruned_value = ranker.pruned_value;
     ARRAY_SORT(&ranking->rows, compare_rows);
     return r < 0 ? error_out_of_memory(error) : 0;
 }

@@ -140,3 +140,28 @@ def test_status_projects_the_days_that_fit_in_half_the_cap(tmp_path):
     days = status["max_size"] / 2 / status["size"] * 2 / 24
     assert status["days_that_fit"] == pytest.approx(days, rel=0.01)
     assert f"{status['days_that_fit']:.1f} days in full" in store.query("status").stdout
+
+
+def test_tables_stay_exact_where_a_tree_is_pruned(tmp_path):
+    stacks = [[f"root{i}", *["step"] * 4000, f"leaf{i % 3}"] for i in range(420)]
+    stacks[-1][0] = "root?"  # a glob until it is met
+    samples = [sample(i, stack, pid=10 + i % 2) for i, stack in enumerate(stacks)]
+    store = import_samples(tmp_path / "store", samples)
+    assert "[pruned]" in store.query("tree", "--depth", 1).stderr
+
+    report = store.json("top", "--by", "pid,function")
+    found = {(row["pid"], row["function"]): (row["self"], row["total"]) for row in report["rows"]}
+    sixth = report["total"] // 6
+    assert report["warnings"] == [] and len(found) == 420 + 2 * 4
+    for pid in {pid for pid, _ in found}:
+        assert found[pid, "step"] == (0, 3 * sixth)
+        assert [found[pid, f"leaf{i}"] for i in range(3)] == [(sixth, sixth)] * 3
+
+    def calls(function):
+        rows = store.json("calls", function)["rows"]
+        return {(row["relation"], row["function"]): row["total"] for row in rows if row["total"]}
+
+    assert calls("leaf0") == dict.fromkeys(
+        [("caller", "step"), ("total", "leaf0"), ("self", "leaf0")], 2 * sixth
+    )
+    assert calls("root?") == dict.fromkeys([("total", "root?"), ("callee", "step")], sixth // 70)
