@@ -10,7 +10,8 @@
 
 enum {
     KERNFS_HANDLE_TYPE = 0xfe,
-    CGROUPS_KEPT_UNUSED = 4096
+    MAX_CGROUPS = 8192,
+    CGROUPS_KEPT_UNUSED = 512
 };
 #define ACTIVE_FOR (5 * NSEC_PER_MINUTE)
 /* The wait between looks for Kubernetes names doubles from the first to the last. */
@@ -170,8 +171,10 @@ void cgroup_table_sweep(CgroupTable *table) {
     table_clear(&table->legacy_pids);
     nsec_t now = clock_now(CLOCK_MONOTONIC);
     /* Where cgroups come and go by the thousand, even the active ones have to go. */
-    bool flooded = table->cgroups.count > (size_t)2 * CGROUPS_KEPT_UNUSED;
-    for (size_t i = table->cgroups.count; i-- > 0 && table->cgroups.count > CGROUPS_KEPT_UNUSED;)
+    bool flooded = table->cgroups.count > MAX_CGROUPS;
+    /* With only v1, a path cannot be found again from its key. */
+    size_t kept = flooded || table->mount.fd < 0 ? MAX_CGROUPS / 2 : CGROUPS_KEPT_UNUSED;
+    for (size_t i = table->cgroups.count; i-- > 0 && table->cgroups.count > kept;)
         if (flooded || !is_active(table_value(&table->cgroups, i), now))
             remove_cgroup(table, i);
 }

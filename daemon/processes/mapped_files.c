@@ -13,7 +13,7 @@
 #define RETRY_AFTER NSEC_PER_SEC
 /* Files that wait for room in the indexer. Each holds two descriptors. */
 #define MAX_BACKLOG 1024
-#define MAX_OPENED_INODES 4096
+#define MAX_OPENED_INODES 1024
 #define VDSO_PATH "[vdso]"
 
 typedef struct FileKey {
