@@ -58,7 +58,7 @@ static size_t frame_pointer_ready(const ElfFile *file, const GoFunction *functio
     };
     Cursor code = elf_file_at(file, function->start);
     size_t size = MIN(code.size, MIN(function->end - function->start, (uint64_t)48));
-    for (size_t i = 0; i < ELEMENTSOF(setters) && size > 0; i++) {
+    for (size_t i = 0; i < ELEMENTSOF(setters) && code.data; i++) {
         const uint8_t *found = memmem(code.data, size, setters[i], 4);
         if (found)
             return found - code.data + 4;
