@@ -132,6 +132,9 @@ int recorder_stop(Recorder *recorder, Error *error) {
            !(pipeline_is_empty(recorder->pipeline) && job_pool_is_idle(recorder->jobs)))
         inputs = cadence_resume(&recorder->cadence)
                      ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
+    /* A uprobe fires until its job has removed it. */
+    intake_drain(recorder->intake);
+    intake_tally(recorder->intake);
     size_t lost = pipeline_give_up(recorder->pipeline);
     if (lost > 0)
         (void)store_writer_tally(recorder->writer, "lost.process_stalled", lost);
