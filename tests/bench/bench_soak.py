@@ -76,6 +76,9 @@ def check_store(watch, seconds):
     yield watch.peak_size <= MAX_SIZE, f"at most {watch.peak_size} bytes, of a cap of {MAX_SIZE}"
     fates = watch.fates()
     yield min(fates.values()) >= seconds // SECONDS_A_FATE, f"segments: {fates}"
+    # Segments that came and went while this script was starved would spoil the ledger.
+    gaps = watch.history.json("status")["gaps"]
+    yield not gaps, f"gaps in the segments that were seen: {gaps}"
     verify = watch.history.query("verify", status=None)
     yield verify.returncode == 0, f"verify: {(verify.stdout + verify.stderr).strip()}"
 
