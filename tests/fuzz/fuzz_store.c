@@ -19,7 +19,8 @@ static void wrap(Cursor input, Buffer *file) {
     size_t listed = batch.index.parts.count;
     for (size_t i = 0; i < listed; i++) {
         Cursor payload = cursor_slice(&input, cursor_uleb(&input));
-        buffer_append(&batch.payload.data, payload.data, payload.size);
+        if (payload.data)
+            buffer_append(&batch.payload.data, payload.data, payload.size);
         batch.index.parts.count = i;
         batch_add_part(&batch, batch.index.parts.items[i]);
     }
