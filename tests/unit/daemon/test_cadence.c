@@ -64,7 +64,7 @@ static void test_the_pause_grows_to_a_limit_and_news_cut_it(void **state) {
     Cadence *cadence = *state;
     for (int i = 0; i < 100; i++)
         assert_int_equal(cadence_rest_sideband(cadence, false), 0);
-    assert_int_equal(cadence->sideband_pause, 100 * NSEC_PER_MSEC);
+    assert_int_equal(cadence->sideband_pause, 500 * NSEC_PER_MSEC);
     assert_int_equal(cadence_rest_sideband(cadence, true), 0);
     assert_int_equal(cadence->sideband_pause, 4 * NSEC_PER_MSEC);
 }
