@@ -25,16 +25,16 @@ typedef enum FileState {
 
 typedef struct MappedFile {
     /* Any thread may read these. */
-    _Atomic FileState state;
     Binary *binary;
     char *path;
     const char *module; /* the end of `path` */
+    _Atomic FileState state;
     bool unlinked;
 
-    MappedFiles *owner;
+    bool is_deferred; /* as familiar, until a sample needs its process's files */
     unsigned references;
+    MappedFiles *owner;
     uint64_t device, inode, generation;
-    bool is_deferred;  /* as familiar, until a sample needs its process's files */
     nsec_t changed_at; /* when it was made, or last failed */
 } MappedFile;
 
