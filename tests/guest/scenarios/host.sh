@@ -27,7 +27,7 @@ eventually has_samples 1 '.labels.kind == "oom-kill" and .process == "hoard"' --
 retroprof ps --unit hoarder | grep KILL
 retroprof top --unit hoarder 2>&1 | grep 'hoard (pid [0-9]*) was killed by the OOM killer'
 retroprof export --format jsonl --event cgroup.memory.used --unit hoarder |
-	jq -ne '[inputs.value] | length >= 2 and . == sort and .[-1] > .[0]'
+	jq -ne '[inputs.value] | debug | length >= 2 and . == sort and .[-1] > .[0]'
 killed_at=$(retroprof export --format jsonl --event mark --unit hoarder | jq -r .time)
 has_samples 5 '.stack | index("hoard_more")' --unit hoarder --until "$killed_at" \
 	--since "@$(($(date -d "$killed_at" +%s) - 2))"
