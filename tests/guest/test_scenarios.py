@@ -50,7 +50,7 @@ def fill_share(share, scenarios):
     run(["meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", share / "root"])
     workloads = share / "root/opt/workloads"
     workloads.mkdir(parents=True)
-    names = {name for scenario in scenarios for name in declared(scenario, "workloads")}
+    names = {"chain.c"}.union(*(declared(scenario, "workloads") for scenario in scenarios))
     java = sorted(name for name in names if name.endswith(".java"))
     if java:
         shutil.copytree(compile_java(*java), workloads, dirs_exist_ok=True)

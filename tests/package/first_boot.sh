@@ -26,6 +26,7 @@ has_stacks() {
 }
 java='^[^;]*;libc.so.*;MappedChain.main;MappedChain.outer;MappedChain.middle;MappedChain.leaf'
 
+await_first_indexes
 in_unit other -p User=nobody /opt/workloads/chain 1500
 # shellcheck disable=SC2016 # The inner shell expands it.
 in_unit deleted -p User=nobody -p PrivateTmp=yes bash -c \
