@@ -45,12 +45,13 @@ property() {
 
 export -f fail eventually in_unit count_samples has_samples has_whole_chain property
 
+names_a_new_program() {
+	in_unit warm-up /opt/workloads/chain 100
+	retroprof top --json --unit warm-up --match chain_leaf 2>/dev/null | jq -e '.samples > 0'
+}
+
 # A new service first indexes all that runs, which under emulation can take longer than a sample
 # waits for its names. A program that is named has had its turn, and so have those before it.
 await_first_indexes() {
-	names_a_new_program() {
-		in_unit warm-up /opt/workloads/chain 100
-		retroprof top --json --unit warm-up --match chain_leaf 2>/dev/null | jq -e '.samples > 0'
-	}
 	eventually names_a_new_program >/dev/null
 }
