@@ -44,11 +44,19 @@ int file_write_all(int fd, const void *data, size_t size) {
     return 0;
 }
 
-int file_open_in_root(int root_fd, const char *path, int flags) {
-    struct open_how how = {.flags = flags | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+static int open_resolving(int root_fd, const char *path, int flags, uint64_t resolve) {
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = resolve};
     long fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
     return fd < 0 ? negative_errno() : (int)fd;
+}
+
+int file_open_in_root(int root_fd, const char *path, int flags) {
+    return open_resolving(root_fd, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
+int file_locate_cached(const char *path) {
+    return open_resolving(AT_FDCWD, path, O_PATH,
+                          RESOLVE_CACHED | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS);
 }
 
 int file_reopen_regular(int path_fd) {

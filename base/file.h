@@ -24,6 +24,9 @@ int file_write_all(int fd, const void *data, size_t size);
 /* Opens `path` as a process whose root is `root_fd` would, but follows none of /proc's links.
  * Returns the descriptor. */
 int file_open_in_root(int root_fd, const char *path, int flags);
+/* An O_PATH descriptor, by only what the kernel has cached of our own root filesystem. It fails
+ * rather than wait, and always before Linux 5.12. */
+int file_locate_cached(const char *path);
 
 /* Opens for real what `fd`, perhaps O_PATH, refers to. Returns the descriptor. */
 int file_reopen(int fd, int flags);

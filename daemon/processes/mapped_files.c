@@ -1,9 +1,7 @@
 #include "daemon/processes/mapped_files.h"
 
 #include <limits.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/file.h"
@@ -242,16 +240,12 @@ bool mapped_file_is_familiar(const MappedFile *file) {
     return familiar_stamp(file);
 }
 
-/* This needs no job: it follows only what the kernel has cached of our own root filesystem, and
- * fails rather than wait. It always fails before Linux 5.12. */
+/* This never waits, so it needs no job. */
 static bool is_unchanged_in_own_root(OpenJob *job) {
     /* On btrfs, the mappings of all subvolumes have one device, and inode numbers repeat. */
     if (job->expected.device != job->file->device)
         return false;
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_CACHED | RESOLVE_NO_XDEV | RESOLVE_NO_SYMLINKS};
-    int fd = (int)syscall(SYS_openat2, AT_FDCWD, job->file->path, &how, sizeof(how));
-    if (accept_file(job, fd, false) && !is_as_expected(job))
+    if (accept_file(job, file_locate_cached(job->file->path), false) && !is_as_expected(job))
         closep(&job->file_fd);
     return job->file_fd >= 0;
 }
