@@ -113,15 +113,21 @@ static void a_flipped_bit_in_a_sealed_segment_is_reported(void **state) {
     flip_bits(*state, true);
 }
 
+/* Returns the sealed file's content. */
+static Buffer seal_by_next_writer(World *world) {
+    world_open(world, NULL);
+    world_close(world, true);
+    CLEANUP(freep) char *path = world_file(world, 1);
+    Buffer sealed = {0};
+    assert_int_equal(file_read(AT_FDCWD, path, SIZE_MAX, &sealed), 0);
+    assert_int_equal(sealed.bytes.items[offsetof(SegmentHeader, flags)], SEGMENT_SEALED);
+    return sealed;
+}
+
 static void the_next_writer_seals_a_torn_journal(void **state) {
     CLEANUP(victim_clear) Victim victim = record_victim(*state, false);
     overwrite(&victim, victim.content.bytes.count - 1);
-    world_open(*state, NULL);
-    world_close(*state, true);
-    CLEANUP(freep) char *path = world_file(*state, 1);
-    CLEANUP(buffer_clear) Buffer sealed = {0};
-    assert_int_equal(file_read(AT_FDCWD, path, SIZE_MAX, &sealed), 0);
-    assert_int_equal(sealed.bytes.items[offsetof(SegmentHeader, flags)], SEGMENT_SEALED);
+    CLEANUP(buffer_clear) Buffer sealed = seal_by_next_writer(*state);
     assert_int_equal(read_back(&victim).samples, PER_SEGMENT - PER_FLUSH);
 }
 
@@ -175,12 +181,7 @@ static void what_a_later_release_may_add_is_passed_over(void **state) {
     Outcome outcome = read_back(&victim);
     assert_true(outcome.samples == PER_SEGMENT && !outcome.verify_reports);
 
-    world_open(*state, NULL);
-    world_close(*state, true);
-    CLEANUP(freep) char *path = world_file(*state, 1);
-    CLEANUP(buffer_clear) Buffer sealed = {0};
-    assert_int_equal(file_read(AT_FDCWD, path, SIZE_MAX, &sealed), 0);
-    assert_int_equal(sealed.bytes.items[offsetof(SegmentHeader, flags)], SEGMENT_SEALED);
+    CLEANUP(buffer_clear) Buffer sealed = seal_by_next_writer(*state);
     assert_int_equal(sealed.bytes.items[offsetof(SegmentHeader, compatible_flags)], 0);
     assert_int_equal(read_back(&victim).samples, PER_SEGMENT);
 }
