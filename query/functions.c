@@ -233,7 +233,7 @@ int query_functions(const Query *query, FunctionGrouping grouping, Functions *re
     CLEANUP(summer_clear) Summer summer = {.grouping = grouping, .names = STRING_TABLE()};
     CLEANUP(functions_clear) Functions functions = {0};
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error);
+    int r = scan_init(&scan, query, error);
     scan.needs |= NEEDS_STACKS;
     scan.latest_readings_only = true;
     r = r ?: scan_run(&scan, sum_segment, &summer) ?: take_rows(&summer, &functions);

@@ -113,7 +113,7 @@ int query_lives(const Query *query, size_t limit, LifeVisitor visit, void *conte
                 Error *error) {
     CLEANUP(census_clear) Census census = {.lives = TABLE_OF(LifeKey, OwnedLife), .limit = limit};
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error);
+    int r = scan_init(&scan, query, error);
     scan.seeks_lives = true;
     r = r ?: scan_run(&scan, search_segment, &census) ?: visit_lives(&census, visit, context);
     return scan_finish(&scan, r, ret);

@@ -30,10 +30,9 @@ static int compile_regexes(Matcher *matcher, const Patterns *patterns) {
     return 0;
 }
 
-int matcher_init(Matcher *matcher, const Selection *selection, const char *default_event) {
+int matcher_init(Matcher *matcher, const Selection *selection) {
     *matcher = (Matcher){
         .selection = selection,
-        .default_event = default_event,
         .family = TABLE_OF(Identity, Kinship),
         .hosts = STRING_TABLE(),
     };
@@ -145,7 +144,7 @@ bool matcher_takes_event(const Matcher *matcher, const char *name) {
     ARRAY_FOREACH(pattern, patterns)
         if (event_matches(*pattern, name))
             return true;
-    return patterns->count == 0 && event_matches(matcher->default_event, name);
+    return patterns->count == 0 && event_matches(EVENT_DEFAULT, name);
 }
 
 static const char *piece_text(Matcher *matcher, PathPiece piece) {

@@ -16,7 +16,6 @@ typedef struct Relative Relative;
 
 typedef struct Matcher {
     const Selection *selection;
-    const char *default_event;
     ARRAY(regex_t) regexes; /* those of `match`, then those of `exclude` */
     Table family;           /* for `descendants`: every process that was met */
     ARRAY(Relative) relatives;
@@ -24,7 +23,7 @@ typedef struct Matcher {
     Buffer text;
 } Matcher;
 
-int matcher_init(Matcher *matcher, const Selection *selection, const char *default_event);
+int matcher_init(Matcher *matcher, const Selection *selection);
 void matcher_clear(Matcher *matcher);
 
 /* With `descendants`, all processes must be met and settled before any is tested. */

@@ -303,7 +303,7 @@ int query_profile(const Query *query, const ProfileOptions *options, Profile *re
     };
     CLEANUP(profile_clear) Profile profile = {0};
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error) ?: merge(&merger, &scan, &profile);
+    int r = scan_init(&scan, query, error) ?: merge(&merger, &scan, &profile);
     r = scan_finish(&scan, r, &profile.coverage);
     if (r == 0) {
         *ret = profile;

@@ -22,7 +22,7 @@ void scan_need_keys(Scan *scan, const Key *keys, size_t count) {
     }
 }
 
-static int init_parts(Scan *scan, const Query *query, const char *default_event, Error *error) {
+static int init_parts(Scan *scan, const Query *query, Error *error) {
     *scan = (Scan){
         .query = query,
         .error = error,
@@ -32,7 +32,7 @@ static int init_parts(Scan *scan, const Query *query, const char *default_event,
     };
     namer_init(&scan->namer, query);
     coverage_builder_init(&scan->builder);
-    return matcher_init(&scan->matcher, query->selection, default_event);
+    return matcher_init(&scan->matcher, query->selection);
 }
 
 void scan_clear(Scan *scan) {
@@ -56,11 +56,11 @@ static int meet_processes(Scan *scan, void *matcher) {
     return r;
 }
 
-int scan_init(Scan *scan, const Query *query, const char *default_event, Error *error) {
+int scan_init(Scan *scan, const Query *query, Error *error) {
     const Selection *selection = query->selection;
     if (error)
         error->message[0] = 0;
-    int r = init_parts(scan, query, default_event, error);
+    int r = init_parts(scan, query, error);
     for (KeyKind kind = 0; kind < KEY_KIND_COUNT; kind++)
         if (selection->keys[kind].count > 0)
             scan_need_keys(scan, &(Key){.kind = kind}, 1);
@@ -83,7 +83,7 @@ int scan_init(Scan *scan, const Query *query, const char *default_event, Error *
 }
 
 int scan_preview(const Scan *scan, Scan *preview, SegmentVisitor visit, void *context) {
-    int r = init_parts(preview, scan->query, scan->matcher.default_event ?: "*", scan->error);
+    int r = init_parts(preview, scan->query, scan->error);
     preview->since = scan->since;
     preview->until = scan->until;
     preview->is_preview = true;
@@ -190,7 +190,7 @@ int scan_run(Scan *scan, SegmentVisitor visit, void *context) {
 static void settle_event(Scan *scan) {
     Coverage *coverage = &scan->builder.coverage;
     const Patterns *wanted = &scan->query->selection->keys[KEY_EVENT];
-    const char *name = wanted->count > 0 ? wanted->items[0] : "cpu";
+    const char *name = wanted->count > 0 ? wanted->items[0] : EVENT_DEFAULT;
     ARRAY_FOREACH(event, &coverage->events)
         if (!coverage->event.name && matcher_takes_event(&scan->matcher, event->type.name))
             coverage->event = event->type;
@@ -217,7 +217,7 @@ int scan_finish(Scan *scan, int result, Coverage *ret) {
 
 int query_coverage(const Query *query, Coverage *ret, Error *error) {
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error) ?: scan_run(&scan, NULL, NULL);
+    int r = scan_init(&scan, query, error) ?: scan_run(&scan, NULL, NULL);
     return scan_finish(&scan, r, ret);
 }
 
@@ -232,6 +232,6 @@ int query_verify(const Query *query, Coverage *ret, Error *error) {
     Query whole = *query;
     whole.selection = &SELECTION_ALL;
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, &whole, "cpu", error) ?: scan_run(&scan, verify_segment, NULL);
+    int r = scan_init(&scan, &whole, error) ?: scan_run(&scan, verify_segment, NULL);
     return scan_finish(&scan, r, ret);
 }

@@ -56,8 +56,8 @@ typedef int (*SegmentVisitor)(Scan *scan, void *context);
 #define ROW_PASSED_OVER 1
 typedef int (*RowVisitor)(Scan *scan, void *context, const Row *row, const Amount *amount);
 
-/* Call scan_clear() in any case. `default_event` applies if the selection names none. */
-int scan_init(Scan *scan, const Query *query, const char *default_event, Error *error);
+/* Call scan_clear() in any case. */
+int scan_init(Scan *scan, const Query *query, Error *error);
 void scan_clear(Scan *scan);
 void scan_need_keys(Scan *scan, const Key *keys, size_t count);
 

@@ -11,7 +11,7 @@ static bool overlaps_window(const Scan *scan, nsec_t first, nsec_t last) {
 }
 
 /* Returns 1 if any is selected. A journal's stats do not know how long its waits last. */
-static int select_events(Scan *scan, Matcher *matcher) {
+static int select_events(Scan *scan) {
     const Index *index = &scan->segment->index;
     uint8_t *takes = reset_flags(&scan->takes_event, index->events.count);
     if (!takes)
@@ -21,15 +21,16 @@ static int select_events(Scan *scan, Matcher *matcher) {
             !segment_is_sealed(scan->segment) || overlaps_window(scan, stats->first, stats->last);
     int any = 0;
     for (size_t i = 0; i < index->events.count; i++) {
-        takes[i] = takes[i] && matcher_takes_event(matcher, index->events.items[i].name);
+        takes[i] = takes[i] && matcher_takes_event(&scan->matcher, index->events.items[i].name);
         any |= takes[i];
     }
     return any;
 }
 
-static int select_sources(Scan *scan, Matcher *matcher) {
+int scan_select_sources(Scan *scan) {
     Segment *segment = scan->segment;
-    int r = select_events(scan, matcher);
+    Matcher *matcher = &scan->matcher;
+    int r = select_events(scan);
     if (r <= 0)
         return r;
     r = segment_load_sources(segment);
@@ -47,10 +48,6 @@ static int select_sources(Scan *scan, Matcher *matcher) {
         any |= takes[i];
     }
     return any;
-}
-
-int scan_select_sources(Scan *scan) {
-    return select_sources(scan, &scan->matcher);
 }
 
 static const EventStats *stats_of(const Segment *segment, uint32_t event) {
@@ -165,7 +162,7 @@ static bool has_selected_gauge(const Scan *scan) {
 static int note_readings(Scan *preview, void *context) {
     Scan *scan = context;
     Segment *segment = preview->segment, *resumed = scan->segment;
-    int r = select_events(preview, &scan->matcher);
+    int r = select_events(preview);
     if (r <= 0 || !has_selected_gauge(preview))
         return MIN(r, 0);
     r = segment_load_sources(segment);

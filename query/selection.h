@@ -7,6 +7,8 @@
 #define TIME_MIN INT64_MIN
 #define TIME_MAX INT64_MAX
 
+/* What a selection without events reads. */
+#define EVENT_DEFAULT "cpu"
 /* Stands for the events "cpu" and "off-cpu" together. */
 #define EVENT_WALL "wall"
 
@@ -14,9 +16,8 @@ typedef ARRAY(char *) Patterns;
 
 /* Owns its strings. Start from SELECTION_ALL. */
 typedef struct Selection {
-    nsec_t since, until; /* includes `since` and excludes `until` */
-    /* Names or globs. With no KEY_EVENT, a query reads "cpu"; "*" reads every event. */
-    Patterns keys[KEY_KIND_COUNT];
+    nsec_t since, until;           /* includes `since` and excludes `until` */
+    Patterns keys[KEY_KIND_COUNT]; /* names or globs */
     Patterns descendants;
     Patterns match, exclude; /* POSIX extended regular expressions over frame names */
     uint32_t frame_kinds;    /* bits by FrameKind; 0 shows all */

@@ -106,7 +106,7 @@ int query_samples(const Query *query, SampleVisitor visit, void *context, Covera
                   Error *error) {
     CLEANUP(streamer_clear) Streamer streamer = {.visit = visit, .context = context};
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error);
+    int r = scan_init(&scan, query, error);
     scan.needs |= NEEDS_STACKS | NEEDS_TIMES;
     return scan_finish(&scan, r ?: scan_run(&scan, stream_segment, &streamer), ret);
 }
@@ -190,7 +190,7 @@ int query_follow(const Query *query, StorePosition *position, const StorePositio
     Query unseen = *query;
     unseen.files = (FileRange){.first = position->file};
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, &unseen, "cpu", error);
+    int r = scan_init(&scan, &unseen, error);
     scan.needs |= NEEDS_STACKS | NEEDS_TIMES;
     r = scan_finish(&scan, r ?: scan_run(&scan, follow_segment, &streamer), ret);
     if (r == 0 && streamer.has_moved)

@@ -253,7 +253,7 @@ int query_timeline(const Query *query, const TimelineOptions *options, Timeline 
         .owner_of_source = TABLE_OF(uint32_t, uint32_t),
     };
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, query, "cpu", error)
+    int r = scan_init(&scan, query, error)
                 ?: grouper_init(&plotter.grouper, &scan, options->keys, options->key_count)
                 ?: plan_steps(&scan, options, &timeline)
                 ?: scan_run(&scan, plot_segment, &plotter)

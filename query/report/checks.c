@@ -49,7 +49,7 @@ int check_event_units(const Query *query, Error *error) {
     if (!may_select_several(&query->selection->keys[KEY_EVENT]))
         return 0;
     CLEANUP(matcher_clear) Matcher matcher;
-    if (matcher_init(&matcher, query->selection, "cpu") < 0)
+    if (matcher_init(&matcher, query->selection) < 0)
         return error_out_of_memory(error);
     CLEANUP(coverage_clear) Coverage coverage = {0};
     int r = query_coverage(query, &coverage, error);

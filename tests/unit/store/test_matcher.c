@@ -8,7 +8,7 @@ static bool selects(const char *selector, const char *value, const char *path) {
     CLEANUP(selection_clear) Selection selection = SELECTION_ALL;
     CLEANUP(matcher_clear) Matcher matcher = {0};
     assert_int_equal(selection_add(&selection, selector, value, NULL), 0);
-    assert_int_equal(matcher_init(&matcher, &selection, "cpu"), 0);
+    assert_int_equal(matcher_init(&matcher, &selection), 0);
     return matcher_takes_owner(&matcher,
                                &(Sample){.cgroup = &(CgroupInfo){path, "cart-1", "shop"}});
 }
