@@ -4,6 +4,7 @@
 #include "cli/verbs.h"
 #include "query/report/jsonl.h"
 #include "query/report/summary.h"
+#include "store/writer.h"
 
 typedef struct Import {
     StoreWriter *writer;

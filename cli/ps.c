@@ -2,9 +2,9 @@
 
 #include "cli/reading.h"
 #include "cli/verbs.h"
+#include "query/lives.h"
 #include "query/profile.h"
 #include "query/report/summary.h"
-#include "query/stream.h"
 
 /* A row takes about 2 KiB. */
 #define MAX_PROCESSES 100000

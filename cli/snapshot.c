@@ -1,7 +1,7 @@
+#include "query/snapshot.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "cli/verbs.h"
-#include "query/stream.h"
 
 static int run_snapshot(Reading *reading, const char *path) {
     CLEANUP(output_close) Output output = {0};

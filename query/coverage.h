@@ -23,6 +23,18 @@ typedef struct Damage {
     const char *reason;
 } Damage;
 
+/* Of the stores as a whole, whatever the window. */
+typedef struct StoreCoverage {
+    nsec_t first, last; /* both 0 if there is nothing; `last` is excluded */
+    uint64_t size, thinned_size;
+    uint64_t samples, thinned_samples;
+    size_t segments, thinned_segments;
+    nsec_t thinned_until; /* the end of the latest thinned segment, or 0 */
+    /* The latest recorder's limits, or 0. */
+    uint64_t max_size;
+    nsec_t max_age;
+} StoreCoverage;
+
 typedef struct Coverage {
     /* The window. An open end becomes the stores' own, and thinned data can widen it. */
     nsec_t since, until;
@@ -47,17 +59,7 @@ typedef struct Coverage {
     ARRAY(Tally) tallies; /* by name, summed */
     ARRAY(Note) notes;    /* by key: those still in force at the end */
 
-    /* Of the stores as a whole. */
-    struct {
-        nsec_t first, last; /* both 0 if there is nothing; `last` is excluded */
-        uint64_t size, thinned_size;
-        uint64_t samples, thinned_samples;
-        size_t segments, thinned_segments;
-        nsec_t thinned_until; /* the end of the latest thinned segment, or 0 */
-        /* The latest recorder's limits, or 0. */
-        uint64_t max_size;
-        nsec_t max_age;
-    } store;
+    StoreCoverage store;
 
     Table strings;
 } Coverage;

@@ -7,7 +7,7 @@
 typedef struct CoverageBuilder {
     Coverage coverage;
     ARRAY(Span) spans;      /* in which some store was recording */
-    nsec_t first, last;     /* of the thinned data that was read whole */
+    Span thinned;           /* the data that could only be read whole, or zeros */
     Table events, tallies;  /* by name: the index in the coverage's array */
     Table notes;            /* by key: the text */
     ARRAY(Note) last_notes; /* of the store being read */

@@ -1,6 +1,7 @@
 /* A life is stored when it ends, so segments after the window are searched too. */
+#include "query/lives.h"
+
 #include "query/scan.h"
-#include "query/stream.h"
 
 typedef struct LifeKey {
     const char *host;

@@ -5,21 +5,6 @@
 
 #include "query/cgroup_path.h"
 
-typedef struct Identity {
-    uint32_t host, pid;
-    nsec_t start_time;
-} Identity;
-
-typedef struct Kinship {
-    uint32_t parent_pid;
-    bool is_descendant;
-} Kinship;
-
-struct Relative {
-    Identity identity;
-    Kinship *kinship;
-};
-
 static int compile_regexes(Matcher *matcher, const Patterns *patterns) {
     ARRAY_FOREACH(pattern, patterns) {
         if (regcomp(&matcher->regexes.items[matcher->regexes.count], *pattern,
@@ -31,11 +16,7 @@ static int compile_regexes(Matcher *matcher, const Patterns *patterns) {
 }
 
 int matcher_init(Matcher *matcher, const Selection *selection) {
-    *matcher = (Matcher){
-        .selection = selection,
-        .family = TABLE_OF(Identity, Kinship),
-        .hosts = STRING_TABLE(),
-    };
+    *matcher = (Matcher){.selection = selection, .family = family_empty()};
     return ARRAY_RESERVE(&matcher->regexes, selection->match.count + selection->exclude.count)
                ?: compile_regexes(matcher, &selection->match)
                ?: compile_regexes(matcher, &selection->exclude);
@@ -45,87 +26,8 @@ void matcher_clear(Matcher *matcher) {
     ARRAY_FOREACH(regex, &matcher->regexes)
         regfree(regex);
     array_clear(&matcher->regexes);
-    array_clear(&matcher->relatives);
-    table_clear(&matcher->family);
-    table_clear(&matcher->hosts);
+    family_clear(&matcher->family);
     buffer_clear(&matcher->text);
-}
-
-static bool has_number(const Patterns *patterns, uint32_t number) {
-    ARRAY_FOREACH(pattern, patterns)
-        if (strtoull(*pattern, NULL, 10) == number)
-            return true;
-    return false;
-}
-
-int matcher_meet_process(Matcher *matcher, const char *host, const ProcessInfo *process) {
-    size_t known = matcher->family.count;
-    ssize_t host_id = table_intern(&matcher->hosts, host);
-    Kinship *kinship = host_id < 0
-                           ? NULL
-                           : table_ensure(&matcher->family,
-                                          &(Identity){host_id, process->pid, process->start_time});
-    if (!kinship)
-        return -ENOMEM;
-    /* The first parent counts: an orphan's later one only adopted it. */
-    if (matcher->family.count > known || kinship->parent_pid == ID_UNKNOWN)
-        kinship->parent_pid = process->parent_pid;
-    return 0;
-}
-
-static int compare_identities(const void *left, const void *right) {
-    const Identity *a = left, *b = right;
-    return COMPARE(a->host, b->host) ?: COMPARE(a->pid, b->pid)
-                                        ?: COMPARE(a->start_time, b->start_time);
-}
-
-/* Pids are reused: the parent is the last with its pid that started no later than the child. */
-static const Relative *find_parent(const Matcher *matcher, const Relative *child) {
-    Identity wanted = {child->identity.host, child->kinship->parent_pid,
-                       child->identity.start_time ?: TIME_MAX};
-    size_t low = 0, high = matcher->relatives.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_identities(&matcher->relatives.items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const Relative *found = low > 0 ? &matcher->relatives.items[low - 1] : NULL;
-    return found && found->identity.host == wanted.host && found->identity.pid == wanted.pid ? found
-                                                                                             : NULL;
-}
-
-int matcher_settle_family(Matcher *matcher) {
-    const unsigned max_generations = 1024; /* also ends a cycle in a crafted store */
-    const Patterns *roots = &matcher->selection->descendants;
-    for (size_t i = 0; i < matcher->family.count; i++)
-        if (ARRAY_PUSH(&matcher->relatives,
-                       (Relative){*(const Identity *)table_key(&matcher->family, i),
-                                  table_value(&matcher->family, i)}) < 0)
-            return -ENOMEM;
-    ARRAY_SORT(&matcher->relatives, compare_identities);
-
-    ARRAY_FOREACH(relative, &matcher->relatives) {
-        bool found = has_number(roots, relative->identity.pid);
-        const Relative *ancestor = relative;
-        for (unsigned i = 0; !found && ancestor && i < max_generations; i++) {
-            found = ancestor->kinship->is_descendant ||
-                    has_number(roots, ancestor->kinship->parent_pid);
-            ancestor = find_parent(matcher, ancestor);
-        }
-        relative->kinship->is_descendant = found;
-    }
-    return 0;
-}
-
-static bool is_descendant(const Matcher *matcher, const Sample *sample) {
-    ssize_t host = table_find(&matcher->hosts, sample->host);
-    if (!sample->process || host < 0)
-        return false;
-    const Kinship *kinship = table_get(
-        &matcher->family, &(Identity){host, sample->process->pid, sample->process->start_time});
-    return kinship && kinship->is_descendant;
 }
 
 /* Names hold brackets and backslashes of their own, so the plain name is tried first. */
@@ -233,7 +135,7 @@ static bool takes_key(Matcher *matcher, KeyKind kind, const Sample *sample) {
 
 static bool takes_number(const Matcher *matcher, KeyKind kind, uint32_t number) {
     const Patterns *patterns = &matcher->selection->keys[kind];
-    return patterns->count == 0 || has_number(patterns, number);
+    return patterns->count == 0 || patterns_have_number(patterns, number);
 }
 
 bool matcher_takes_owner(Matcher *matcher, const Sample *sample) {
@@ -242,7 +144,8 @@ bool matcher_takes_owner(Matcher *matcher, const Sample *sample) {
     for (KeyKind kind = KEY_HOST; kind <= KEY_PROCESS; kind++)
         if (!takes_key(matcher, kind, sample))
             return false;
-    return matcher->selection->descendants.count == 0 || is_descendant(matcher, sample);
+    return matcher->selection->descendants.count == 0 ||
+           family_has_descendant(&matcher->family, sample->host, sample->process);
 }
 
 /* Values of one label mean either, and different labels mean both. */

@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "base/table.h"
+#include "query/family.h"
 #include "query/selection.h"
 
 /* What a frame's name says of the stacks that it is on. */
@@ -12,23 +12,15 @@ enum {
     NAME_EXCLUDES = 1 << 1,
 };
 
-typedef struct Relative Relative;
-
 typedef struct Matcher {
     const Selection *selection;
     ARRAY(regex_t) regexes; /* those of `match`, then those of `exclude` */
-    Table family;           /* for `descendants`: every process that was met */
-    ARRAY(Relative) relatives;
-    Table hosts;
+    Family family;          /* with `descendants`, it must be settled before a sample is tested */
     Buffer text;
 } Matcher;
 
 int matcher_init(Matcher *matcher, const Selection *selection);
 void matcher_clear(Matcher *matcher);
-
-/* With `descendants`, all processes must be met and settled before any is tested. */
-int matcher_meet_process(Matcher *matcher, const char *host, const ProcessInfo *process);
-int matcher_settle_family(Matcher *matcher);
 
 bool matcher_takes_event(const Matcher *matcher, const char *name);
 /* By its host, cgroup and process. */
@@ -36,6 +28,7 @@ bool matcher_takes_owner(Matcher *matcher, const Sample *sample);
 /* By its thread and labels. */
 bool matcher_takes_details(Matcher *matcher, const Sample *sample);
 bool matcher_takes_cpu(const Matcher *matcher, uint32_t cpu);
+/* Returns NAME_ bits. A stack's are those of all its frames together. */
 unsigned matcher_test_name(const Matcher *matcher, const char *name);
 
 static inline bool matcher_takes_stack(const Matcher *matcher, unsigned names) {

@@ -4,7 +4,10 @@ query = declare_dependency(
     files(
       'cgroup_path.c',
       'coverage.c',
+      'coverage_builder.c',
+      'family.c',
       'functions.c',
+      'gauge.c',
       'grouper.c',
       'key.c',
       'lives.c',

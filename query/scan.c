@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "query/gauge.h"
 #include "query/open_stores.h"
 
 /* How far around the window `descendants` looks for ancestors. */
@@ -47,12 +48,12 @@ void scan_clear(Scan *scan) {
 }
 
 /* A segment does not say which host a process was on, so it counts for each that it has. */
-static int meet_processes(Scan *scan, void *matcher) {
+static int meet_processes(Scan *scan, void *family) {
     Segment *segment = scan->segment;
     int r = segment_load_sources(segment);
     ARRAY_FOREACH(host, &segment->index.hosts)
         for (size_t i = 0; r == 0 && i < segment->processes.count; i++)
-            r = matcher_meet_process(matcher, *host, &segment->processes.items[i]);
+            r = family_add(family, *host, &segment->processes.items[i]);
     return r;
 }
 
@@ -78,8 +79,9 @@ int scan_init(Scan *scan, const Query *query, Error *error) {
         .until = MIN(scan->until, STORE_MAX_TIME) + FAMILY_SPAN,
     };
     CLEANUP(scan_clear) Scan preview = {0};
-    return scan_preview(&around, &preview, meet_processes, &scan->matcher)
-               ?: matcher_settle_family(&scan->matcher);
+    Family *family = &scan->matcher.family;
+    return scan_preview(&around, &preview, meet_processes, family)
+               ?: family_settle(family, &selection->descendants);
 }
 
 int scan_preview(const Scan *scan, Scan *preview, SegmentVisitor visit, void *context) {
@@ -98,14 +100,10 @@ int scan_report_progress(Scan *scan, uint64_t offset) {
     return hooks->progress(hooks->progress_context, done, scan->total);
 }
 
-static bool touches_window(const Scan *scan, const SegmentHeader *header) {
-    return header->last > scan->since && header->first < scan->until;
-}
-
 static bool is_wanted(const Scan *scan, const SegmentHeader *header) {
     return header->version > 0 &&
            (scan->seeks_lives ? header->last + LIFE_RUNNING_SPAN > scan->since
-                              : touches_window(scan, header));
+                              : scan_overlaps(scan, header->first, header->last));
 }
 
 static int visit_segment(Scan *scan, Segment *segment, const char *path, const Walk *walk) {
@@ -115,7 +113,7 @@ static int visit_segment(Scan *scan, Segment *segment, const char *path, const W
     if (is_wanted(scan, &segment->header)) {
         scan->segment = segment;
         r = scan_report_progress(scan, segment->offset) ?: segment_load_index(segment);
-        if (r == 0 && touches_window(scan, &segment->header))
+        if (r == 0 && scan_overlaps(scan, segment->header.first, segment->header.last))
             coverage_builder_add_index(builder, segment, scan->position.file);
         if (r == 0 && walk->visit)
             r = walk->visit(scan, walk->context);

@@ -18,13 +18,6 @@ enum {
     NEEDS_TIMES = 1 << 4,
 };
 
-/* Whose reading of a gauge a row is. */
-typedef struct GaugeOwner {
-    const char *event, *host, *cgroup;
-    uint64_t pid;
-    nsec_t start_time;
-} GaugeOwner;
-
 typedef struct Scan {
     const Query *query;
     Error *error;
@@ -38,13 +31,14 @@ typedef struct Scan {
     CoverageBuilder builder;
     Table latest_readings; /* by GaugeOwner: the time */
     bool has_latest_readings, is_preview;
-    uint64_t done, total;
+    uint64_t done, total; /* bytes of files, for progress */
 
     /* Of the segment being visited. */
     Segment *segment;
     StorePosition position;
     bool is_last_file;
-    Buffer takes_event, takes_source, stack_names;
+    Buffer takes_event, takes_source; /* a flag for each */
+    Buffer stack_names;               /* by node: the NAME_ bits of its stack */
     Rows rows;
     PartKind part_kind; /* that the row being visited is from */
     Row whole_row;      /* before it was cut */
@@ -71,7 +65,9 @@ int scan_report_progress(Scan *scan, uint64_t offset);
 
 /* The rest is for a SegmentVisitor. */
 
-/* Loads the sources and chooses among them. Returns 1 if any is selected, else 0. */
+/* Fills `takes_event`. Returns 1 if any is selected, else 0. */
+int scan_select_events(Scan *scan);
+/* The same for `takes_source` too, for which it loads the sources. */
 int scan_select_sources(Scan *scan);
 /* Whether totals of `kind` may stand for the event's samples. */
 bool scan_can_use_totals(const Scan *scan, PartKind kind, uint32_t event);
@@ -81,7 +77,9 @@ void scan_count(Scan *scan, PartKind kind, uint32_t event, const Amount *amount)
  * may be NULL, follows each. */
 int scan_rows(Scan *scan, RowVisitor visit, SegmentVisitor end_part, void *context);
 
-GaugeOwner scan_gauge_owner(Scan *scan, uint32_t source);
+static inline bool scan_overlaps(const Scan *scan, nsec_t first, nsec_t last) {
+    return first < scan->until && last > scan->since;
+}
 
 static inline const EventType *scan_event(const Scan *scan, uint32_t event) {
     return &scan->segment->index.events.items[event];

@@ -1,3 +1,5 @@
+/* The half of query/scan.h that works within one segment. */
+#include "query/gauge.h"
 #include "query/scan.h"
 
 static uint8_t *reset_flags(Buffer *flags, size_t count) {
@@ -6,19 +8,15 @@ static uint8_t *reset_flags(Buffer *flags, size_t count) {
     return bytes ? memset(bytes, 0, count) : NULL;
 }
 
-static bool overlaps_window(const Scan *scan, nsec_t first, nsec_t last) {
-    return first < scan->until && last > scan->since;
-}
-
-/* Returns 1 if any is selected. A journal's stats do not know how long its waits last. */
-static int select_events(Scan *scan) {
+int scan_select_events(Scan *scan) {
     const Index *index = &scan->segment->index;
     uint8_t *takes = reset_flags(&scan->takes_event, index->events.count);
     if (!takes)
         return -ENOMEM;
+    /* A journal's stats do not know how long its waits last. */
     ARRAY_FOREACH(stats, &index->stats)
         takes[stats->event] |=
-            !segment_is_sealed(scan->segment) || overlaps_window(scan, stats->first, stats->last);
+            !segment_is_sealed(scan->segment) || scan_overlaps(scan, stats->first, stats->last);
     int any = 0;
     for (size_t i = 0; i < index->events.count; i++) {
         takes[i] = takes[i] && matcher_takes_event(&scan->matcher, index->events.items[i].name);
@@ -30,7 +28,7 @@ static int select_events(Scan *scan) {
 int scan_select_sources(Scan *scan) {
     Segment *segment = scan->segment;
     Matcher *matcher = &scan->matcher;
-    int r = select_events(scan);
+    int r = scan_select_events(scan);
     if (r <= 0)
         return r;
     r = segment_load_sources(segment);
@@ -88,7 +86,7 @@ void scan_count(Scan *scan, PartKind kind, uint32_t event, const Amount *amount)
         coverage->resolution = MAX(coverage->resolution, NSEC_PER_MINUTE);
     } else {
         coverage->resolution = MAX(coverage->resolution, stats->last - stats->first);
-        range_include(&builder->first, &builder->last, stats->first, stats->last);
+        range_include(&builder->thinned.since, &builder->thinned.until, stats->first, stats->last);
     }
 }
 
@@ -134,77 +132,11 @@ static int test_stacks(Scan *scan) {
     return 0;
 }
 
-GaugeOwner scan_gauge_owner(Scan *scan, uint32_t source) {
-    Sample sample = segment_sample(scan->segment, source);
-    return (GaugeOwner){
-        .event = coverage_builder_string(&scan->builder, sample.event->name),
-        .host = coverage_builder_string(&scan->builder, sample.host),
-        .cgroup = sample.cgroup && !sample.process
-                      ? coverage_builder_string(&scan->builder, sample.cgroup->path)
-                      : NULL,
-        .pid = sample.process ? sample.process->pid : ID_UNKNOWN,
-        .start_time = sample.process ? sample.process->start_time : 0,
-    };
-}
-
-static bool is_selected_gauge(const Scan *scan, uint32_t event) {
-    return scan->takes_event.bytes.items[event] && scan_event(scan, event)->shape == SHAPE_GAUGE;
-}
-
-static bool has_selected_gauge(const Scan *scan) {
-    for (size_t i = 0; i < scan->segment->index.events.count; i++)
-        if (is_selected_gauge(scan, i))
-            return true;
-    return false;
-}
-
-/* A reading is all of an owner's rows with one time, whatever their labels and stacks. */
-static int note_readings(Scan *preview, void *context) {
-    Scan *scan = context;
-    Segment *segment = preview->segment, *resumed = scan->segment;
-    int r = select_events(preview);
-    if (r <= 0 || !has_selected_gauge(preview))
-        return MIN(r, 0);
-    r = segment_load_sources(segment);
-    scan->segment = segment;
-    for (size_t i = 0; r == 0 && i < segment->index.parts.count; i++) {
-        const Part *part = &segment->index.parts.items[i];
-        if (part->kind != PART_SAMPLES || !overlaps_window(scan, part->first, part->last) ||
-            (part->event != PART_ANY_EVENT && !is_selected_gauge(preview, part->event)))
-            continue;
-        r = segment_read_rows(segment, part, &preview->rows);
-        ARRAY_FOREACH(row, &preview->rows) {
-            if (!is_selected_gauge(preview, row->event) ||
-                !overlaps_window(scan, row->time, row->time + 1))
-                continue;
-            GaugeOwner owner = scan_gauge_owner(scan, row->source);
-            nsec_t *latest = table_ensure(&scan->latest_readings, &owner);
-            if (latest)
-                *latest = MAX(*latest, row->time);
-            else
-                r = -ENOMEM;
-        }
-    }
-    scan->segment = resumed;
-    return r;
-}
-
 static int prepare_rows(Scan *scan) {
     int r = scan->needs & NEEDS_STACKS ? segment_load_tree(scan->segment) : 0;
     if (r == 0 && scan->matcher.regexes.count > 0)
         r = test_stacks(scan);
-    if (r < 0 || !scan->latest_readings_only || scan->has_latest_readings ||
-        !has_selected_gauge(scan))
-        return r;
-    scan->has_latest_readings = true;
-    CLEANUP(scan_clear) Scan preview = {0};
-    return scan_preview(scan, &preview, note_readings, scan);
-}
-
-static bool is_latest_reading(Scan *scan, const Row *row) {
-    GaugeOwner owner = scan_gauge_owner(scan, row->source);
-    const nsec_t *latest = table_get(&scan->latest_readings, &owner);
-    return latest && *latest == row->time;
+    return r == 0 && scan->latest_readings_only ? gauge_find_latest_readings(scan) : r;
 }
 
 /* Returns whether anything of the row is in the window. */
@@ -257,7 +189,7 @@ static bool takes_row(Scan *scan, const Row *row) {
            (scan->matcher.regexes.count == 0 ||
             matcher_takes_stack(&scan->matcher, scan->stack_names.bytes.items[row->stack])) &&
            (!scan->latest_readings_only || scan_event(scan, row->event)->shape != SHAPE_GAUGE ||
-            is_latest_reading(scan, row));
+            gauge_is_latest_reading(scan, row));
 }
 
 static int visit_part(Scan *scan, const Part *part, RowVisitor visit, void *context) {
@@ -295,7 +227,7 @@ static bool has_wanted_samples(const Scan *scan, const Part *part) {
                               ? part->event == PART_ANY_EVENT ||
                                     scan_event(scan, part->event)->shape == SHAPE_INTERVAL
                               : part->last == STORE_MAX_TIME;
-    return overlaps_window(scan, part->first, part->last) &&
+    return scan_overlaps(scan, part->first, part->last) &&
            (part->last_batch >= scan->first_batch || may_have_waits);
 }
 

@@ -39,6 +39,13 @@ static const struct {
     {"marker", KIND(MARKER)},
 };
 
+bool patterns_have_number(const Patterns *patterns, uint32_t number) {
+    ARRAY_FOREACH(pattern, patterns)
+        if (strtoull(*pattern, NULL, 10) == number)
+            return true;
+    return false;
+}
+
 static Patterns *patterns_of(Selection *selection, const char *selector) {
     Key key = key_from_name(selector);
     if (key.kind != KEY_LABEL || streq(selector, "label"))

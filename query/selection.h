@@ -14,6 +14,8 @@
 
 typedef ARRAY(char *) Patterns;
 
+bool patterns_have_number(const Patterns *patterns, uint32_t number);
+
 /* Owns its strings. Start from SELECTION_ALL. */
 typedef struct Selection {
     nsec_t since, until;           /* includes `since` and excludes `until` */

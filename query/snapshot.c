@@ -1,3 +1,6 @@
+#include "query/snapshot.h"
+
+#include "query/lives.h"
 #include "query/stream.h"
 
 static int copy_sample(void *writer, const Sample *sample) {

@@ -1,12 +1,10 @@
-/* The selected records one by one. A visitor's negative errno ends the query, which fails with it.
+/* The selected samples one by one. A visitor's negative errno ends the query, which fails with it.
  * `ret` may be NULL. */
 #pragma once
 
 #include "query/namer.h"
-#include "store/writer.h"
 
 typedef int (*SampleVisitor)(void *context, const Sample *sample);
-typedef int (*LifeVisitor)(void *context, const Life *life);
 
 /* Each event's samples come in order of time, but for those that were stored late. Intervals are
  * cut to the window, `host` is set, and stacks hold the frames to show. Frames are as stored, or
@@ -14,16 +12,6 @@ typedef int (*LifeVisitor)(void *context, const Life *life);
  * stack, with `merged` set. */
 int query_samples(const Query *query, SampleVisitor visit, void *context, Coverage *ret,
                   Error *error);
-
-/* The latest Life of each process that lived in the window, in order of start. Selectors of
- * events, threads, CPUs, labels and frames do not apply. Fails with -E2BIG once it has met more
- * than `limit`. */
-int query_lives(const Query *query, size_t limit, LifeVisitor visit, void *context, Coverage *ret,
-                Error *error);
-
-/* Copies the selection to `writer` with its lives, gaps, tallies and notes. With no event selected
- * it copies every event. The caller finishes the writer. */
-int query_snapshot(const Query *query, StoreWriter *writer, Coverage *ret, Error *error);
 
 /* Visits what was stored after `*position` in the query's one store, whatever its time, and moves
  * the position on. A zeroed one is the store's start. It stops at the first flush that brings the

@@ -3,6 +3,7 @@
 #include "query/timeline.h"
 
 #include "base/units.h"
+#include "query/gauge.h"
 #include "query/grouper.h"
 
 enum {
@@ -119,7 +120,7 @@ static uint32_t step_at(const Timeline *timeline, nsec_t time) {
 static int plot_reading(Plotter *plotter, Scan *scan, const Row *row, uint32_t group) {
     uint32_t *owner = table_ensure(&plotter->owner_of_source, &row->source);
     if (owner && *owner == 0) {
-        GaugeOwner key = scan_gauge_owner(scan, row->source);
+        GaugeOwner key = gauge_owner(&scan->builder, scan->segment, row->source);
         ssize_t index = table_intern(&plotter->owners, &key);
         *owner = index < 0 ? 0 : index + 1;
     }
@@ -259,7 +260,7 @@ int query_timeline(const Query *query, const TimelineOptions *options, Timeline 
                 ?: scan_run(&scan, plot_segment, &plotter)
                 ?: add_peaks(&plotter, &scan)
                 ?: lay_out(&plotter, options->max_series ?: TIMELINE_DEFAULT_MAX_SERIES);
-    scan.builder.last = 0; /* the steps are fixed, so thinned data does not widen the window */
+    scan.builder.thinned = (Span){0}; /* the steps are fixed, so the window must not widen */
     if (r == 0 && plotter.has_gauges) {
         scan.builder.coverage.value = 0;
         ARRAY_FOREACH(series, &timeline.series)

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "query/report/export.h"
 #include "query/report/time_format.h"
-#include "query/stream.h"
+#include "query/snapshot.h"
 
 /* The file may be in memory, on a production host. */
 #define MAX_SNAPSHOT_SIZE (256 * MIB)

@@ -80,7 +80,7 @@ static json_t *days_that_fit(const Coverage *coverage, uint64_t room, uint64_t s
 }
 
 static json_t *store_json(const Coverage *coverage) {
-    __typeof__(coverage->store) store = coverage->store;
+    StoreCoverage store = coverage->store;
     uint64_t room = retention_room_in_full(store.max_size);
     json_t *hosts = json_array();
     ARRAY_FOREACH(host, &coverage->hosts)

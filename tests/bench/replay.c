@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "query/stream.h"
+#include "store/writer.h"
 
 #define START ((nsec_t)1700000000 * NSEC_PER_SEC)
 #define PERIOD (NSEC_PER_SEC / 49)

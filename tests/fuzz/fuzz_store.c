@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "query/functions.h"
+#include "query/lives.h"
 #include "query/profile.h"
 #include "query/stream.h"
 #include "query/timeline.h"

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "query/functions.h"
 #include "query/profile.h"
+#include "query/snapshot.h"
 #include "query/timeline.h"
 #include "store/seal.h"
 #include "store/segment.h"

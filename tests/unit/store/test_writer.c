@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include "base/file.h"
+#include "query/lives.h"
 #include "query/profile.h"
 #include "store/retention.h"
 #include "tests/unit/store/world.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/stream.h"
+#include "store/writer.h"
 #include "tests/unit/unit.h"
 
 #define WORLD_START ((nsec_t)1700000000 * NSEC_PER_SEC)
