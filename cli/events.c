@@ -5,13 +5,6 @@
 #include "query/report/summary.h"
 #include "store/writer.h"
 
-static const EventCoverage *find_event(const Coverage *coverage, const char *name) {
-    ARRAY_FOREACH(event, &coverage->events)
-        if (streq(event->type.name, name))
-            return event;
-    return NULL;
-}
-
 static const char *why_off(const Coverage *coverage, const char *name) {
     ARRAY_FOREACH(note, &coverage->notes)
         if (streq(startswith(note->key, "event.") ?: "", name))
@@ -28,16 +21,17 @@ static const char *why_not_here(const Hooks *hooks, const char *name) {
 }
 
 static uint64_t count_samples(const Coverage *coverage, const char *name) {
-    const EventCoverage *event = find_event(coverage, name);
+    const EventCoverage *event = coverage_find_event(coverage, name);
     if (event || !streq(name, EVENT_WALL))
         return event ? event->samples : 0;
-    const EventCoverage *off = find_event(coverage, "off-cpu"), *on = find_event(coverage, "cpu");
+    const EventCoverage *off = coverage_find_event(coverage, "off-cpu"),
+                        *on = coverage_find_event(coverage, "cpu");
     return off ? off->samples + (on ? on->samples : 0) : 0;
 }
 
 static json_t *event_json(const Coverage *coverage, const Hooks *hooks, const EventType *type,
                           const char *description) {
-    const EventCoverage *stored = find_event(coverage, type->name);
+    const EventCoverage *stored = coverage_find_event(coverage, type->name);
     uint64_t samples = count_samples(coverage, type->name);
     const char *reason = why_off(coverage, type->name)
                              ?: samples ? NULL

@@ -7,10 +7,6 @@
 #include "query/report/suggest.h"
 #include "query/report/time_format.h"
 
-static bool is_glob(const char *pattern) {
-    return strpbrk(pattern, "*?[") != NULL;
-}
-
 static int exit_status_of(const char *verb, int result, const Error *error) {
     if (result == -EDOM)
         return usage_error(verb, "%s", error->message);
@@ -73,7 +69,7 @@ static void suggest_names(const Query *query) {
         return;
     for (size_t i = 0; i < key_count; i++)
         ARRAY_FOREACH(pattern, &selection->keys[keys[i].kind])
-            if (!is_glob(*pattern))
+            if (!pattern_is_glob(*pattern))
                 suggest_name(&names, keys, key_count, i, *pattern);
 }
 

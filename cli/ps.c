@@ -104,9 +104,7 @@ static int compare_pids(const void *a, const void *b) {
 
 static int note_sampled(Listing *listing, const Selection *selection, const Profile *sampled) {
     listing->store_end = sampled->coverage.store.last;
-    listing->needs_samples = selection->match.count + selection->exclude.count > 0;
-    for (KeyKind kind = KEY_THREAD; kind <= KEY_LABEL; kind++)
-        listing->needs_samples |= selection->keys[kind].count > 0;
+    listing->needs_samples = selection_narrows_samples(selection);
     ARRAY_FOREACH(group, &sampled->groups) {
         uint32_t pid = strtoul(group->values[GROUP_PID], NULL, 10);
         if (table_intern(&listing->sampled_pids, &pid) < 0)

@@ -111,9 +111,9 @@ static void print_quality(const Terminal *terminal, const Coverage *coverage,
     print_share(terminal, "Named frames", json_object_get(quality, "named_frames"));
     print_tallies(terminal, coverage, "unnamed.");
     print_field(terminal, "Lost samples", "%s",
-                format_count(summary_tally_sum(coverage, "lost.")).text);
+                format_count(coverage_tally_sum(coverage, "lost.")).text);
     print_tallies(terminal, coverage, "lost.");
-    uint64_t missed = summary_tally_sum(coverage, "missed.");
+    uint64_t missed = coverage_tally_sum(coverage, "missed.");
     if (missed > 0)
         print_field(terminal, "Missed events", "%s", format_count(missed).text);
     print_tallies(terminal, coverage, "missed.");

@@ -25,12 +25,8 @@ typedef struct Step {
 } Step;
 
 static Step step_at(const Timeline *timeline, size_t index) {
-    const Coverage *coverage = &timeline->coverage;
-    nsec_t start = timeline->start + (nsec_t)index * timeline->step;
-    Step step = {MAX(start, coverage->since), MIN(start + timeline->step, coverage->until)};
-    step.recorded = step.until - step.since;
-    ARRAY_FOREACH(gap, &coverage->gaps)
-        step.recorded -= MAX(MIN(gap->until, step.until) - MAX(gap->since, step.since), 0);
+    Span span = timeline_step_span(timeline, index);
+    Step step = {span.since, span.until, coverage_recorded_in(&timeline->coverage, span)};
     ARRAY_FOREACH(series, &timeline->series) {
         step.value += series->steps[index];
         step.present = step.present || series->present[index];

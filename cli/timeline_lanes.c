@@ -47,15 +47,10 @@ static bool sum_step(const Timeline *counters, const char *events, size_t step, 
     return present;
 }
 
-static nsec_t step_length(const Timeline *timeline, size_t step) {
-    nsec_t start = timeline->start + (nsec_t)step * timeline->step;
-    return MIN(start + timeline->step, timeline->coverage.until) -
-           MAX(start, timeline->coverage.since);
-}
-
 static void fill_step(const Timeline *counters, size_t step, json_t *cells) {
+    Span span = timeline_step_span(counters, step);
     for (const Lane *lane = lanes; lane < lanes + ELEMENTSOF(lanes); lane++) {
-        uint64_t value, whole = step_length(counters, step);
+        uint64_t value, whole = span.until - span.since;
         if (!sum_step(counters, lane->events, step, &value))
             continue;
         if (lane->whole)
@@ -75,7 +70,7 @@ static void fill_step(const Timeline *counters, size_t step, json_t *cells) {
 static json_t *empty_steps(const Timeline *samples) {
     json_auto_t *steps = json_array();
     for (size_t step = 0; step < samples->step_count; step++) {
-        nsec_t time = MAX(samples->start + (nsec_t)step * samples->step, samples->coverage.since);
+        nsec_t time = timeline_step_span(samples, step).since;
         json_t *cells = json_pack("{so sn}", "time", json_time(time), MARKS_KEY);
         for (size_t i = 0; i < ELEMENTSOF(lanes); i++)
             json_object_set_new(cells, lanes[i].key, json_null());
@@ -85,18 +80,10 @@ static json_t *empty_steps(const Timeline *samples) {
     return TAKE_PTR(steps);
 }
 
-static bool selects_any(const Selection *selection, KeyKind first, KeyKind last) {
-    for (KeyKind kind = first; kind <= last; kind++)
-        if (selection->keys[kind].count > 0)
-            return true;
-    return false;
-}
-
 int lanes_read(const Query *query, const Timeline *samples, json_t **ret, Error *error) {
     /* Memory is that of whatever is selected, most narrowly. */
-    bool of_processes =
-        selects_any(query->selection, KEY_USER, KEY_PID) || query->selection->descendants.count > 0;
-    bool of_cgroups = !of_processes && selects_any(query->selection, KEY_UNIT, KEY_POD);
+    bool of_processes = selection_narrows_processes(query->selection);
+    bool of_cgroups = !of_processes && selection_narrows_cgroups(query->selection);
     const char *const groups[] = {
         of_processes || of_cgroups ? "host.cpu.*,host.pressure.*,mark" : "host.*,mark",
         EVENT_THROTTLED,

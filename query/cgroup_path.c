@@ -6,8 +6,7 @@ enum {
     CONTAINER_ID_LENGTH = 64
 };
 
-/* Steps to the path's next name. Start from a piece of length 0 at the path. */
-static bool next_name(PathPiece *name) {
+bool cgroup_path_next_name(PathPiece *name) {
     name->text += name->length;
     name->text += strspn(name->text, "/");
     name->length = strcspn(name->text, "/");
@@ -22,7 +21,7 @@ static bool has_suffix(PathPiece name, const char *suffix) {
 PathPiece cgroup_path_unit(const char *path) {
     static const char *const suffixes[] = {".service", ".scope", ".socket", ".mount", ".swap"};
     PathPiece unit = {path, 0};
-    for (PathPiece name = {path, 0}; next_name(&name);)
+    for (PathPiece name = {path, 0}; cgroup_path_next_name(&name);)
         for (size_t i = 0; i < ELEMENTSOF(suffixes); i++)
             if (has_suffix(name, suffixes[i]))
                 unit = name;
@@ -46,7 +45,7 @@ static PathPiece container_in(PathPiece name) {
 
 PathPiece cgroup_path_container(const char *path) {
     PathPiece innermost = {path, 0};
-    for (PathPiece name = {path, 0}; next_name(&name);) {
+    for (PathPiece name = {path, 0}; cgroup_path_next_name(&name);) {
         PathPiece id = container_in(name);
         if (id.length > 0)
             innermost = id;
@@ -54,12 +53,17 @@ PathPiece cgroup_path_container(const char *path) {
     return innermost;
 }
 
+const char *cgroup_path_below(const char *path, const char *ancestor) {
+    const char *rest = startswith(path, ancestor);
+    return rest && (*rest == '/' || *rest == 0) ? rest : NULL;
+}
+
 const char *cgroup_path_strip_mount(const char *path) {
     static const char *const mounts[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd",
                                          "/sys/fs/cgroup"};
     for (size_t i = 0; i < ELEMENTSOF(mounts); i++) {
-        const char *rest = startswith(path, mounts[i]);
-        if (rest && (*rest == '/' || *rest == 0))
+        const char *rest = cgroup_path_below(path, mounts[i]);
+        if (rest)
             return *rest ? rest : "/";
     }
     return path;

@@ -68,3 +68,9 @@ void coverage_clear(Coverage *coverage);
 
 /* A tally's amount, or 0. */
 uint64_t coverage_tally(const Coverage *coverage, const char *name);
+/* The sum of the tallies whose names start so. */
+uint64_t coverage_tally_sum(const Coverage *coverage, const char *prefix);
+/* Or NULL. */
+const EventCoverage *coverage_find_event(const Coverage *coverage, const char *name);
+/* The span's length less the gaps in it. */
+nsec_t coverage_recorded_in(const Coverage *coverage, Span span);

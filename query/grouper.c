@@ -66,9 +66,9 @@ static int intern_view(Grouper *grouper, Scan *scan, const Row *row, uint32_t *r
 ssize_t grouper_find(Grouper *grouper, Scan *scan, const Row *row) {
     if (grouper->key_count == 0 && grouper->groups.count > 0)
         return 0;
-    while (grouper->by_source.count <= row->source)
-        if (ARRAY_PUSH(&grouper->by_source, 0) < 0)
-            return -ENOMEM;
+    if (row->source >= grouper->by_source.count &&
+        ARRAY_EXTEND(&grouper->by_source, row->source + 1) < 0)
+        return -ENOMEM;
     uint32_t *group = &grouper->by_source.items[row->source];
     int r = *group == 0 || grouper->by_cpu ? intern_view(grouper, scan, row, group) : 0;
     return r < 0 ? r : (ssize_t)*group - 1;

@@ -12,9 +12,8 @@ typedef struct Grouper {
     size_t key_count;
     bool by_process, by_cpu;
     Table groups; /* GroupValues */
-    /* For the segment at hand: the group plus 1, by what the keys see of a source, and by source.
-     */
-    Table known;
+    /* For the segment at hand: a row's group plus 1. */
+    Table known; /* by what the keys see of its source */
     ARRAY(uint32_t) by_source;
     Buffer text;
 } Grouper;

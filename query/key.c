@@ -79,6 +79,13 @@ static void append_process_value(KeyKind kind, const Sample *sample, Buffer *tex
         append_id(text, process->uid);
 }
 
+const char *sample_label(const Sample *sample, const char *key) {
+    for (size_t i = 0; i < sample->label_count; i++)
+        if (streq(sample->labels[i].key, key))
+            return sample->labels[i].value;
+    return NULL;
+}
+
 void key_append_value(Key key, const Sample *sample, Buffer *text) {
     switch (key.kind) {
     case KEY_EVENT:
@@ -101,11 +108,7 @@ void key_append_value(Key key, const Sample *sample, Buffer *text) {
         append_id(text, sample->cpu);
         break;
     case KEY_LABEL:
-        for (size_t i = 0; i < sample->label_count; i++)
-            if (streq(sample->labels[i].key, key.label)) {
-                append_text(text, sample->labels[i].value);
-                break;
-            }
+        append_text(text, sample_label(sample, key.label));
         break;
     default:
         if (sample->process)

@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "store/record.h"
 
+/* From coarse to fine. Code relies on the order: what a cgroup has, then a process, then a sample.
+ */
 typedef enum KeyKind {
     KEY_EVENT,
     KEY_HOST,
@@ -36,3 +38,5 @@ const char *key_name(Key key);
 
 /* Appends the sample's value for the key, or nothing where it has none. */
 void key_append_value(Key key, const Sample *sample, Buffer *text);
+/* The value of the sample's label, or NULL. */
+const char *sample_label(const Sample *sample, const char *key);

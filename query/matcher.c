@@ -57,26 +57,24 @@ static const char *piece_text(Matcher *matcher, PathPiece piece) {
 
 /* As in journalctl, a slice takes in its units, and a unit those that it has below it. */
 static bool unit_matches(Matcher *matcher, const char *pattern, const char *path) {
-    for (const char *name = path; *(name += strspn(name, "/"));) {
-        PathPiece piece = {name, strcspn(name, "/")};
-        const char *unit = piece_text(matcher, piece);
-        name += piece.length;
+    for (PathPiece name = {path, 0}; cgroup_path_next_name(&name);) {
+        const char *unit = piece_text(matcher, name);
         if (!unit || (cgroup_path_unit(unit).length == 0 && !endswith(unit, ".slice")))
             continue;
         if (endswith(unit, ".slice") == endswith(pattern, ".slice") && glob_matches(pattern, unit))
             return true;
-        if (endswith(unit, ".service")) {
-            piece.length -= strlen(".service");
-            if (glob_matches(pattern, piece_text(matcher, piece)))
-                return true;
-        }
+        if (!endswith(unit, ".service"))
+            continue;
+        PathPiece stem = {name.text, name.length - strlen(".service")};
+        if (glob_matches(pattern, piece_text(matcher, stem)))
+            return true;
     }
     return false;
 }
 
+/* The empty pattern is the root. */
 static bool cgroup_matches(const char *pattern, const char *path) {
-    const char *below = startswith(path, pattern);
-    return (below && (*below == '/' || *below == 0 || *pattern == 0)) ||
+    return isempty(pattern) || cgroup_path_below(path, pattern) ||
            fnmatch(pattern, path, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
 }
 

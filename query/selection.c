@@ -171,8 +171,8 @@ static const char *strip_local_mount(const char *path) {
     struct mntent mount;
     char line[4096];
     while (mounts && getmntent_r(mounts, &mount, line, sizeof(line))) {
-        const char *rest = startswith(path, mount.mnt_dir);
-        if (streq(mount.mnt_type, "cgroup2") && rest && (*rest == '/' || *rest == 0))
+        const char *rest = cgroup_path_below(path, mount.mnt_dir);
+        if (rest && streq(mount.mnt_type, "cgroup2"))
             return rest;
     }
     return cgroup_path_strip_mount(path);
@@ -181,11 +181,9 @@ static const char *strip_local_mount(const char *path) {
 /* As "/a/b", and the root as "". */
 static int add_cgroup(Patterns *patterns, const char *value) {
     CLEANUP(buffer_clear) Buffer path = {0};
-    for (const char *name = strip_local_mount(value); *(name += strspn(name, "/"));) {
-        size_t length = strcspn(name, "/");
+    for (PathPiece name = {strip_local_mount(value), 0}; cgroup_path_next_name(&name);) {
         buffer_u8(&path, '/');
-        buffer_append(&path, name, length);
-        name += length;
+        buffer_append(&path, name.text, name.length);
     }
     return buffer_text(&path) ? patterns_add(patterns, buffer_text(&path)) : -ENOMEM;
 }
@@ -208,4 +206,24 @@ int selection_add(Selection *selection, const char *selector, const char *value,
     }
     int r = streq(selector, "cgroup") ? add_cgroup(patterns, value) : patterns_add(patterns, value);
     return r < 0 ? error_out_of_memory(error) : 0;
+}
+
+static bool has_keys(const Selection *selection, KeyKind first, KeyKind last) {
+    for (KeyKind kind = first; kind <= last; kind++)
+        if (selection->keys[kind].count > 0)
+            return true;
+    return false;
+}
+
+bool selection_narrows_cgroups(const Selection *selection) {
+    return has_keys(selection, KEY_UNIT, KEY_POD);
+}
+
+bool selection_narrows_processes(const Selection *selection) {
+    return has_keys(selection, KEY_USER, KEY_PID) || selection->descendants.count > 0;
+}
+
+bool selection_narrows_samples(const Selection *selection) {
+    return has_keys(selection, KEY_THREAD, KEY_LABEL) ||
+           selection->match.count + selection->exclude.count > 0;
 }

@@ -14,6 +14,10 @@
 
 typedef ARRAY(char *) Patterns;
 
+static inline bool pattern_is_glob(const char *pattern) {
+    return strpbrk(pattern, "*?[") != NULL;
+}
+
 bool patterns_have_number(const Patterns *patterns, uint32_t number);
 
 /* Owns its strings. Start from SELECTION_ALL. */
@@ -31,9 +35,8 @@ typedef struct Selection {
 void selection_clear(Selection *selection);
 int selection_copy(const Selection *selection, Selection *ret);
 
-/* The selectors' names, as their flags have them, ended by NULL: "event", "host", "unit", "cgroup",
- * "container", "pod", "user", "app", "process", "pid", "thread", "tid", "cpu", "label",
- * "descendants", "match", "exclude", "frames". */
+/* As their flags have them: each key's name, "label", "descendants", "match", "exclude" and
+ * "frames". Ends with NULL. */
 extern const char *const selector_names[];
 
 /* Adds one value as the user wrote it. Events, numbers and frame kinds may be lists with commas.
@@ -41,3 +44,10 @@ extern const char *const selector_names[];
 int selection_add(Selection *selection, const char *selector, const char *value, Error *error);
 /* Forgets one selector's values, so that others can replace them. */
 void selection_reset(Selection *selection, const char *selector);
+
+/* Whether it selects by unit, cgroup, container or pod. */
+bool selection_narrows_cgroups(const Selection *selection);
+/* By user, app, process, pid or descent. */
+bool selection_narrows_processes(const Selection *selection);
+/* By what only a sample has: its thread, CPU, labels or stack. */
+bool selection_narrows_samples(const Selection *selection);

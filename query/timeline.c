@@ -44,13 +44,22 @@ static void plotter_clear(Plotter *plotter) {
     table_clear(&plotter->owner_of_source);
 }
 
+void series_clear(Series *series) {
+    free(TAKE_PTR(series->steps));
+    free(TAKE_PTR(series->present));
+}
+
 void timeline_clear(Timeline *timeline) {
-    ARRAY_FOREACH(series, &timeline->series) {
-        free(series->steps);
-        free(series->present);
-    }
+    ARRAY_FOREACH(series, &timeline->series)
+        series_clear(series);
     array_clear(&timeline->series);
     coverage_clear(&timeline->coverage);
+}
+
+Span timeline_step_span(const Timeline *timeline, size_t index) {
+    nsec_t start = timeline->start + (nsec_t)index * timeline->step;
+    return (Span){MAX(start, timeline->coverage.since),
+                  MIN(start + timeline->step, timeline->coverage.until)};
 }
 
 static size_t count_steps(nsec_t since, nsec_t until, nsec_t step, bool from_since) {

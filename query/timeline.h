@@ -38,3 +38,7 @@ typedef struct Timeline {
 /* Fails with -E2BIG if the step would give more than TIMELINE_MAX_STEPS. */
 int query_timeline(const Query *query, const TimelineOptions *options, Timeline *ret, Error *error);
 void timeline_clear(Timeline *timeline);
+void series_clear(Series *series);
+
+/* The part of a step that lies in the window. */
+Span timeline_step_span(const Timeline *timeline, size_t index);

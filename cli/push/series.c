@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "query/cgroup_path.h"
+#include "query/key.h"
 
 /* Before escaping, which can make a value four times as long. */
 #define VALUE_MAX 256
@@ -97,13 +98,6 @@ static void append_event(Buffer *lines, const char *event) {
     append_label(lines, "__name__", streq(event, "cpu") ? "process_cpu" : name.text);
 }
 
-static const char *label_value(const Sample *sample, const char *key) {
-    for (size_t i = 0; i < sample->label_count; i++)
-        if (streq(sample->labels[i].key, key))
-            return sample->labels[i].value;
-    return NULL;
-}
-
 static void append_service(Buffer *lines, const Sample *sample) {
     const CgroupInfo *cgroup = sample->cgroup;
     const char *app = app_of(sample->process);
@@ -116,7 +110,7 @@ static void append_service(Buffer *lines, const Sample *sample) {
     append_label(lines, "app", app);
     append_label(lines, "namespace", cgroup ? cgroup->pod_namespace : NULL);
     for (size_t i = 0; i < ELEMENTSOF(sample_labels); i++)
-        append_label(lines, sample_labels[i], label_value(sample, sample_labels[i]));
+        append_label(lines, sample_labels[i], sample_label(sample, sample_labels[i]));
 }
 
 void series_append(const Sample *sample, bool with_host, bool as_other, Buffer *lines) {
@@ -131,7 +125,7 @@ void series_append(const Sample *sample, bool with_host, bool as_other, Buffer *
 const char *series_leaf(const Sample *sample) {
     const char *leaf = NULL;
     for (size_t i = 0; isempty(leaf) && i < ELEMENTSOF(leaf_labels); i++)
-        leaf = label_value(sample, leaf_labels[i]);
+        leaf = sample_label(sample, leaf_labels[i]);
     return isempty(leaf) ? NULL : leaf;
 }
 

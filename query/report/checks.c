@@ -10,7 +10,7 @@ static bool needs_no_store(const char *name) {
     for (const KnownEvent *event = known_events; event->type.name; event++)
         if (strcasecmp(name, event->type.name) == 0)
             return true;
-    return strpbrk(name, ".*?[") || strcasecmp(name, "mark") == 0;
+    return strchr(name, '.') || pattern_is_glob(name) || strcasecmp(name, "mark") == 0;
 }
 
 static int check_stored_event(const Query *query, const char *name, Error *error) {
@@ -42,7 +42,7 @@ int check_event_names(const Query *query, Error *error) {
 }
 
 static bool may_select_several(const Patterns *events) {
-    return events->count > 1 || (events->count == 1 && strpbrk(events->items[0], "*?["));
+    return events->count > 1 || (events->count == 1 && pattern_is_glob(events->items[0]));
 }
 
 int check_event_units(const Query *query, Error *error) {

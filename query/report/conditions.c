@@ -1,5 +1,6 @@
 #include "query/report/conditions.h"
 
+#include "query/cgroup_path.h"
 #include "query/profile.h"
 #include "query/report/summary.h"
 #include "query/report/time_format.h"
@@ -24,13 +25,6 @@ enum {
 };
 static const Key keys[] = {{KEY_EVENT}, {KEY_HOST}, {KEY_CGROUP},
                            {KEY_APP},   {KEY_PID},  {KEY_LABEL, "kind"}};
-
-static bool holds_event(const Coverage *coverage, const char *name) {
-    ARRAY_FOREACH(event, &coverage->events)
-        if (streq(event->type.name, name))
-            return true;
-    return false;
-}
 
 static void keep_selectors_of(Selection *selection, const char *counter) {
     static const char *const never[] = {"event", "thread", "tid",     "cpu",
@@ -68,28 +62,21 @@ static int read_counter(const Query *query, const Coverage *coverage, const char
                ?: query_timeline(&counters, options, ret, error);
 }
 
-static bool selects_owners(const Selection *selection) {
-    for (KeyKind kind = KEY_UNIT; kind <= KEY_PID; kind++)
-        if (selection->keys[kind].count > 0)
-            return true;
-    return selection->descendants.count > 0;
-}
-
 /* `places` is grouped by host and cgroup. */
 static bool holds_any(const Series *cgroup, const Profile *places) {
-    ARRAY_FOREACH(place, &places->groups) {
-        const char *below = startswith(place->values[1], cgroup->values[BY_CGROUP]);
-        if (below && (*below == 0 || *below == '/') &&
-            streq(place->values[0], cgroup->values[BY_HOST]))
+    ARRAY_FOREACH(place, &places->groups)
+        if (streq(place->values[0], cgroup->values[BY_HOST]) &&
+            cgroup_path_below(place->values[1], cgroup->values[BY_CGROUP]))
             return true;
-    }
     return false;
 }
 
 /* A quota throttles all that is below it, and knows nothing of processes. So no selector finds the
  * cgroups that matter: they are those that hold a selected sample. */
 static int keep_cgroups_of_samples(const Query *query, Timeline *timeline, Error *error) {
-    if (!selects_owners(query->selection) || timeline->series.count == 0)
+    bool is_narrowed = selection_narrows_cgroups(query->selection) ||
+                       selection_narrows_processes(query->selection);
+    if (!is_narrowed || timeline->series.count == 0)
         return 0;
     Query samples = query_beside(query, &timeline->coverage, query->selection);
     CLEANUP(profile_clear) Profile places = {0};
@@ -97,12 +84,10 @@ static int keep_cgroups_of_samples(const Query *query, Timeline *timeline, Error
                           &places, error);
     size_t kept = 0;
     ARRAY_FOREACH(series, &timeline->series) {
-        if (holds_any(series, &places)) {
+        if (holds_any(series, &places))
             timeline->series.items[kept++] = *series;
-        } else {
-            free(series->steps);
-            free(series->present);
-        }
+        else
+            series_clear(series);
     }
     timeline->series.count = kept;
     return r;
@@ -132,7 +117,6 @@ static size_t busiest_step(const Timeline *timeline, const Series *series) {
     return busiest;
 }
 
-/* "between 03:10:00 and 03:10:05" is all that a step can say. */
 static void append_step(Buffer *text, const Timeline *timeline, size_t step) {
     nsec_t since = timeline->start + (nsec_t)step * timeline->step;
     buffer_append_text(text, time_format_range(since, since + timeline->step).text);
@@ -165,8 +149,8 @@ static const Condition conditions[] = {
     {"jvm.gc.pause", "jvm.gc.pause", NULL, "was stopped by GC pauses for"},
 };
 
-/* How many seconds of it there can be in a second: for a host's CPU time, its CPUs. */
-static double count_lanes(const Timeline *timeline, const Series *counter, nsec_t window) {
+/* How many seconds a counter can gain in a second: 1, but for a host's CPU time. */
+static double cpus_behind(const Timeline *timeline, const Series *counter, nsec_t window) {
     uint64_t total = 0;
     if (!startswith(counter->values[BY_EVENT], "host.cpu."))
         return 1;
@@ -178,11 +162,11 @@ static double count_lanes(const Timeline *timeline, const Series *counter, nsec_
 }
 
 static bool is_heavy(const Timeline *timeline, const Series *series, nsec_t window) {
-    double lanes = count_lanes(timeline, series, window);
+    double cpus = cpus_behind(timeline, series, window);
     return series->total >= MIN_HEAVY_TIME &&
-           (share_of(series->total, window) >= HEAVY_SHARE * lanes ||
+           (share_of(series->total, window) >= HEAVY_SHARE * cpus ||
             share_of(series->steps[busiest_step(timeline, series)], timeline->step) >=
-                2 * HEAVY_SHARE * lanes);
+                2 * HEAVY_SHARE * cpus);
 }
 
 static void warn_of(const Condition *condition, const Timeline *timeline, nsec_t window,
@@ -229,7 +213,7 @@ void conditions_warn(const Query *query, const Coverage *coverage, json_t *warni
     CLEANUP(timeline_clear) Timeline timeline = {0};
     const char *read = "";
     for (const Condition *next = conditions; next < conditions + ELEMENTSOF(conditions); next++) {
-        if (!holds_event(coverage, next->event))
+        if (!coverage_find_event(coverage, next->event))
             continue;
         if (!streq(read, next->counters)) {
             read = next->counters;

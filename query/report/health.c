@@ -35,7 +35,7 @@ static json_t *quality_json(const Functions *functions, uint64_t *ret_frames) {
     return json_pack("{so so so}", "whole_stacks",
                      share_or_null(whole - MIN(incomplete, whole), whole), "named_frames",
                      share_or_null(named, frames), "lost_samples",
-                     json_amount(summary_tally_sum(&functions->coverage, "lost.")));
+                     json_amount(coverage_tally_sum(&functions->coverage, "lost.")));
 }
 
 static int compare_binaries(const void *a, const void *b) {
@@ -71,9 +71,7 @@ static json_t *binaries_json(const Functions *functions, uint64_t all_frames) {
  * known only within the window. */
 static json_t *days_that_fit(const Coverage *coverage, uint64_t room, uint64_t size, nsec_t since,
                              nsec_t until) {
-    nsec_t span = until - since;
-    ARRAY_FOREACH(gap, &coverage->gaps)
-        span -= MAX(MIN(gap->until, until) - MAX(gap->since, since), 0);
+    nsec_t span = coverage_recorded_in(coverage, (Span){since, until});
     if (room == 0 || size == 0 || span < MIN_SPAN_TO_PROJECT)
         return json_null();
     return json_real(share_of(room, size) * share_of(span, NSEC_PER_DAY));

@@ -91,14 +91,6 @@ void summary_warn(json_t *warnings, const char *format, ...) {
     json_array_append_new(warnings, json_text(sentence));
 }
 
-uint64_t summary_tally_sum(const Coverage *coverage, const char *prefix) {
-    uint64_t sum = 0;
-    ARRAY_FOREACH(tally, &coverage->tallies)
-        if (startswith(tally->name, prefix))
-            sum += tally->amount;
-    return sum;
-}
-
 void summary_warn_of_pruning(json_t *warnings, uint64_t pruned, uint64_t whole) {
     if (pruned > 0)
         summary_warn(warnings,
@@ -134,7 +126,7 @@ json_t *summary_warnings(const Coverage *coverage) {
                      "thinned data up to %s is left out, as it lacks the detail that this asks for",
                      time_format(coverage->store.thinned_until).text);
     warn_of_origin(coverage, warnings);
-    uint64_t lost = summary_tally_sum(coverage, "lost.");
+    uint64_t lost = coverage_tally_sum(coverage, "lost.");
     double loss = share_of(lost, lost + coverage_tally(coverage, "samples.stored"));
     if (loss >= LOSS_WORTH_A_WARNING)
         summary_warn(warnings,

@@ -35,6 +35,3 @@ void summary_warn_of_pruning(json_t *warnings, uint64_t pruned, uint64_t whole);
 
 /* {version, window, gaps, event, unit, samples, total, warnings}, or NULL when out of memory. */
 json_t *summary_json(const Coverage *coverage);
-
-/* The sum of the tallies whose names start so. */
-uint64_t summary_tally_sum(const Coverage *coverage, const char *prefix);
