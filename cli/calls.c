@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "cli/reading.h"
 #include "cli/verbs.h"
+#include "query/report/numbers.h"
 #include "query/report/suggest.h"
-#include "query/report/summary.h"
 
 static void add_row(json_t *rows, const char *relation, const Frame *frame, uint64_t value,
                     const Calls *calls, uint64_t whole) {

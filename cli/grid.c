@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "query/report/frame_kind.h"
-#include "query/report/summary.h"
+#include "query/report/numbers.h"
 #include "query/report/time_format.h"
 
 #define GUTTER 2

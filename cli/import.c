@@ -3,7 +3,7 @@
 #include "cli/options.h"
 #include "cli/verbs.h"
 #include "query/report/jsonl.h"
-#include "query/report/summary.h"
+#include "query/report/numbers.h"
 #include "store/writer.h"
 
 typedef struct Import {

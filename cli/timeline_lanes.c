@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "query/report/conditions.h"
-#include "query/report/summary.h"
+#include "query/report/numbers.h"
 
 /* Shares that never reach this would only crowd the samples out. */
 #define NOTABLE_SHARE 0.01

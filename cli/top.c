@@ -1,8 +1,8 @@
 #include "cli/hints.h"
 #include "cli/reading.h"
 #include "cli/verbs.h"
+#include "query/report/numbers.h"
 #include "query/report/ranking.h"
-#include "query/report/summary.h"
 
 typedef struct Top {
     const Grouping *grouping;

@@ -3,7 +3,7 @@
 #include "cli/verbs.h"
 #include "query/report/call_tree.h"
 #include "query/report/frame_kind.h"
-#include "query/report/summary.h"
+#include "query/report/numbers.h"
 
 #define DEFAULT_MIN_SHARE 0.001
 

@@ -1,8 +1,7 @@
 #include "query/report/call_tree.h"
 
-#include <math.h>
-
 #include "query/report/grouping.h"
+#include "query/report/numbers.h"
 
 #define DEFAULT_MIN_SHARE (1.0 / 65536)
 
@@ -104,9 +103,9 @@ static ssize_t ensure_frame(Builder *builder, uint32_t parent, uint32_t profile_
     CallTree *tree = builder->tree;
     ssize_t index = ensure_child(tree, parent, builder->frames[frame_id].name_id,
                                  frame->kind == FRAME_KERNEL ? CLASS_KERNEL : CLASS_USER);
-    unsigned weight =
-        1 +
-        (builder->options->is_base ? 0 : weight_grade(builder->placements[profile_node].weight));
+    /* A base's frame describes the node only where the present has none. */
+    uint64_t value = builder->options->is_base ? 0 : builder->placements[profile_node].weight;
+    unsigned weight = 1 + weight_grade(value);
     if (index < 0 || weight <= tree->nodes.items[index].kind_weight)
         return index;
     CallNode *node = &tree->nodes.items[index];
@@ -149,8 +148,7 @@ static ssize_t ensure_stack(Builder *builder, uint32_t group_node, uint32_t leaf
 }
 
 static uint64_t scaled(const Builder *builder, uint64_t value) {
-    double scale = builder->options->scale;
-    return scale == 0 || scale == 1 ? value : (uint64_t)fmin(round((double)value * scale), 0x1p63);
+    return scale_by(value, builder->options->scale ?: 1);
 }
 
 static uint64_t *self_of(const Builder *builder, size_t index) {
@@ -188,9 +186,8 @@ static int add_inverted(Builder *builder) {
         *self_of(builder, node) += value;
     }
 
-    uint64_t least = (uint64_t)((double)scaled(builder, profile->coverage.value) *
-                                (builder->options->min_share > 0 ? builder->options->min_share
-                                                                 : DEFAULT_MIN_SHARE));
+    double min_share = builder->options->min_share ?: DEFAULT_MIN_SHARE;
+    uint64_t least = (uint64_t)((double)scaled(builder, profile->coverage.value) * min_share);
     while (climbers.count > 0) {
         size_t kept = 0;
         ARRAY_FOREACH(climber, &climbers)

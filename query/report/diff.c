@@ -1,15 +1,11 @@
 #include "query/report/diff.h"
 
-#include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
+#include "query/report/rebuilt_modules.h"
 #include "query/report/summary.h"
 #include "store/task.h"
-
-#define SIDE_BASE 1U
-#define SIDE_PRESENT 2U
-#define SIDE_BOTH (SIDE_BASE | SIDE_PRESENT)
 
 static const char *const normalization_names[] = {"rate", "share", "none"};
 
@@ -20,10 +16,6 @@ int normalization_parse(const char *text, Normalization *ret, Error *error) {
             return 0;
         }
     return error_set(error, -EINVAL, "expected rate, share or none");
-}
-
-const char *normalization_name(Normalization normalization) {
-    return normalization_names[normalization];
 }
 
 void diff_clear(Diff *diff) {
@@ -123,60 +115,6 @@ static int query_sides(Comparison *comparison, Span window, Error *error) {
     return r ?: of_base;
 }
 
-typedef struct Build {
-    const char *id, *module;
-} Build;
-
-/* Which sides have each build and each module. */
-typedef struct Builds {
-    Table builds, modules;
-    Table nameless; /* each Build that has frames without names */
-} Builds;
-
-static void builds_clear(Builds *builds) {
-    table_clear(&builds->builds);
-    table_clear(&builds->modules);
-    table_clear(&builds->nameless);
-}
-
-static int mark_build(Builds *builds, const Frame *frame, unsigned side) {
-    if (!frame->module || !frame->build_id)
-        return 0;
-    unsigned *build = table_ensure(&builds->builds, frame->build_id);
-    unsigned *module = table_ensure(&builds->modules, frame->module);
-    if (!build || !module ||
-        (frame->address &&
-         table_intern(&builds->nameless, &(Build){frame->build_id, frame->module}) < 0))
-        return -ENOMEM;
-    *build |= side;
-    *module |= side;
-    return 0;
-}
-
-static int mark_builds(Builds *builds, const Ranking *ranking, unsigned side) {
-    int r = 0;
-    ARRAY_FOREACH(row, &ranking->rows)
-        r = r ?: mark_build(builds, &row->code, side);
-    for (size_t i = 0; ranking->rows.count == 0 && i < ranking->profile.frames.count; i++)
-        r = r ?: mark_build(builds, &ranking->profile.frames.items[i], side);
-    return r;
-}
-
-static int find_rebuilt_modules(Diff *diff) {
-    CLEANUP(builds_clear)
-    Builds builds = {STRING_TABLE_OF(unsigned), STRING_TABLE_OF(unsigned), TABLE_OF_KEYS(Build)};
-    int r = mark_builds(&builds, &diff->base, SIDE_BASE)
-                ?: mark_builds(&builds, &diff->present, SIDE_PRESENT);
-    for (size_t i = 0; r == 0 && i < builds.nameless.count; i++) {
-        const Build *build = table_key(&builds.nameless, i);
-        if (*(unsigned *)table_get(&builds.modules, build->module) == SIDE_BOTH &&
-            *(unsigned *)table_get(&builds.builds, build->id) != SIDE_BOTH &&
-            table_intern(&diff->folded_modules, build->module) < 0)
-            r = -ENOMEM;
-    }
-    return r;
-}
-
 static void choose_scale(Diff *diff) {
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
     if (diff->normalization == NORMALIZE_RATE &&
@@ -188,10 +126,6 @@ static void choose_scale(Diff *diff) {
     else if (diff->normalization == NORMALIZE_SHARE)
         scale = share_of(present->value, base->value);
     diff->scale = scale > 0 ? scale : 1;
-}
-
-static uint64_t scaled(const Diff *diff, uint64_t value) {
-    return diff->scale == 1 ? value : (uint64_t)fmin(round((double)value * diff->scale), 0x1p63);
 }
 
 /* `key` is scratch. */
@@ -235,9 +169,9 @@ static int join_sides(Diff *diff) {
         DiffRow *row = ensure_row(diff, &index, &key, subject);
         if (!row)
             return -ENOMEM;
-        row->base_self += scaled(diff, subject->self.value);
-        row->base_total += scaled(diff, subject->total);
-        row->base_count += scaled(diff, subject->self.count);
+        row->base_self += scale_by(subject->self.value, diff->scale);
+        row->base_total += scale_by(subject->total, diff->scale);
+        row->base_count += scale_by(subject->self.count, diff->scale);
     }
     ARRAY_SORT(&diff->rows, compare_changes);
     return 0;
@@ -275,7 +209,7 @@ static int compare_sides(Comparison *comparison, Normalization normalization, Er
     if (r < 0 || (r = check_units(diff, error)) < 0)
         return r;
 
-    if (find_rebuilt_modules(diff) < 0)
+    if (rebuilt_modules_find(&diff->base, &diff->present, &diff->folded_modules) < 0)
         return error_out_of_memory(error);
     if (diff->folded_modules.count > 0 && (r = query_sides(comparison, window, error)) < 0)
         return r;
@@ -308,7 +242,7 @@ json_t *diff_summary_json(const Diff *diff) {
     json_auto_t *summary = summary_json(&diff->present.profile.coverage);
     json_t *more =
         json_pack("{so ss sf}", "base", summary_json(&diff->base.profile.coverage), "normalize",
-                  normalization_name(diff->normalization), "scale", diff->scale);
+                  normalization_names[diff->normalization], "scale", diff->scale);
     if (json_object_update_new(summary, more) < 0)
         return NULL;
     json_t *warnings = json_object_get(summary, "warnings"), *warning;

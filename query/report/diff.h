@@ -15,7 +15,6 @@ typedef enum Normalization {
 
 /* The error leaves quoting `text` to the caller. */
 int normalization_parse(const char *text, Normalization *ret, Error *error);
-const char *normalization_name(Normalization normalization);
 
 /* Functions are matched by name alone, so that a renamed library or program compares. */
 typedef struct DiffRow {

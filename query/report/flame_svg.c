@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "query/report/flame_graph.h"
 #include "query/report/frame_kind.h"
-#include "query/report/summary.h"
+#include "query/report/numbers.h"
 
 /* In pixels. */
 #define WIDTH 1200

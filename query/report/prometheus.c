@@ -1,7 +1,7 @@
 #include "query/report/prometheus.h"
 
 #include "base/text.h"
-#include "query/report/summary.h"
+#include "query/report/numbers.h"
 
 /* All are gauges: retention takes old samples out of every count. */
 static void append_metric_heading(Buffer *text, const char *name, const char *help) {

@@ -12,25 +12,6 @@
 /* Tallies cover whole segments, so a smaller loss says little about the window. */
 #define LOSS_WORTH_A_WARNING 0.01
 
-UnitText format_count(uint64_t count) {
-    char digits[24];
-    int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
-    UnitText out = {""};
-    char *next = out.text;
-    for (int i = 0; i < length; i++) {
-        if (i > 0 && (length - i) % 3 == 0)
-            *next++ = ',';
-        *next++ = digits[i];
-    }
-    return out;
-}
-
-UnitText format_amount(const char *unit, uint64_t amount) {
-    if (streq(unit, "nanoseconds"))
-        return format_span((nsec_t)MIN(amount, (uint64_t)INT64_MAX));
-    return streq(unit, "bytes") ? format_size(amount) : format_count(amount);
-}
-
 static bool has_window(const Coverage *coverage) {
     return coverage->since >= 0 && coverage->until > 0 && coverage->since <= coverage->until &&
            coverage->until != INT64_MAX;
@@ -108,7 +89,7 @@ static void warn_of_origin(const Coverage *coverage, json_t *warnings) {
                                    "have no threads and are dated at their segment's start");
 }
 
-json_t *summary_warnings(const Coverage *coverage) {
+static json_t *warnings_json(const Coverage *coverage) {
     json_t *warnings = json_array();
     for (size_t i = 0; i < MIN(coverage->damage.count, DAMAGE_LISTED); i++) {
         const Damage *damage = &coverage->damage.items[i];
@@ -156,5 +137,5 @@ json_t *summary_json(const Coverage *coverage) {
     return json_pack("{si so so so so so so so}", "version", REPORT_JSON_VERSION, "window", window,
                      "gaps", gaps, "event", json_text(coverage->event.name), "unit",
                      json_text(coverage->event.unit), "samples", json_amount(coverage->samples),
-                     "total", json_amount(coverage->value), "warnings", summary_warnings(coverage));
+                     "total", json_amount(coverage->value), "warnings", warnings_json(coverage));
 }

@@ -1,21 +1,11 @@
 /* What every report says about itself: its window, its samples, and what to beware of. */
 #pragma once
 
-#include "base/units.h"
 #include "query/coverage.h"
 #include "query/report/json.h"
+#include "query/report/numbers.h"
 
 #define REPORT_JSON_VERSION 1
-
-/* "3.20s", "1.5 MiB" or "1,204", by an event's unit. */
-UnitText format_amount(const char *unit, uint64_t amount);
-/* "1,204" */
-UnitText format_count(uint64_t count);
-
-/* A fraction that is 0 where the whole is. */
-static inline double share_of(uint64_t part, uint64_t whole) {
-    return whole ? (double)part / (double)whole : 0;
-}
 
 /* These append text that holds names as they are. */
 
@@ -26,12 +16,11 @@ void summary_append_totals(const Coverage *coverage, Buffer *text);
 /* "2 gaps in the recording, 31.0s in all: ...", or nothing. */
 void summary_append_gaps(const Coverage *coverage, Buffer *text);
 
-/* An array of sentences on damage, thinning and lost samples. */
-json_t *summary_warnings(const Coverage *coverage);
-/* Adds a sentence to those. */
+/* Adds a sentence to a summary's `warnings`. */
 void summary_warn(json_t *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds one if any of the value `whole` is in stacks that were pruned. */
 void summary_warn_of_pruning(json_t *warnings, uint64_t pruned, uint64_t whole);
 
-/* {version, window, gaps, event, unit, samples, total, warnings}, or NULL when out of memory. */
+/* {version, window, gaps, event, unit, samples, total, warnings}, or NULL when out of memory. It
+ * warns of damage, thinning and lost samples. */
 json_t *summary_json(const Coverage *coverage);
