@@ -50,8 +50,11 @@ static int add_function(Summer *summer, Scan *scan, const Frame *stored, const c
         frame.source_file = coverage_builder_string(builder, stored->source_file);
         frame.address = stored->address;
     }
-    return ARRAY_PUSH(&summer->successors, 0) ?: ARRAY_PUSH(&summer->frames, frame)
-               ?: ARRAY_PUSH(&summer->sums, (FunctionSum){0}) ?: ARRAY_PUSH(&summer->seen_in, 0);
+    size_t count = summer->frames.count + 1;
+    if (ARRAY_EXTEND(&summer->successors, count) < 0 || ARRAY_EXTEND(&summer->sums, count) < 0 ||
+        ARRAY_EXTEND(&summer->seen_in, count) < 0)
+        return -ENOMEM;
+    return ARRAY_PUSH(&summer->frames, frame);
 }
 
 static ssize_t intern_function(Summer *summer, Scan *scan, Frame *frame) {
@@ -62,6 +65,7 @@ static ssize_t intern_function(Summer *summer, Scan *scan, Frame *frame) {
     size_t module_length = frame->module ? strlen(frame->module) : 0;
     Buffer *key = &summer->key;
     key->bytes.count = 0;
+    /* The prefix keeps the parts apart, and has no zero byte. */
     buffer_uleb(key, 1 + 2 * module_length + (frame->kind == FRAME_KERNEL));
     buffer_append(key, frame->module, module_length);
     buffer_append_text(key, name);
@@ -96,6 +100,7 @@ static ssize_t find_function(Summer *summer, Scan *scan, Frame *frame) {
     return function;
 }
 
+/* Makes every frame FUNCTION_HIDDEN. */
 static int start_map(Summer *summer, Segment *segment) {
     int r = segment_load_frames(segment)
                 ?: ARRAY_RESERVE(&summer->function_of, segment->frames.count + 1);
@@ -185,9 +190,8 @@ static int roll_up(Summer *summer, Scan *scan) {
 
 static int add_row(Scan *scan, void *context, const Row *row, const Amount *amount) {
     Summer *summer = context;
-    return stack_rows_add(&summer->stacks, row->stack, 0, amount)
-               ?: stack_rows_full(&summer->stacks) ? roll_up(summer, scan)
-                                                   : 0;
+    int r = stack_rows_add(&summer->stacks, row->stack, 0, amount);
+    return r == 0 && stack_rows_full(&summer->stacks) ? roll_up(summer, scan) : r;
 }
 
 static int sum_segment(Scan *scan, void *context) {

@@ -157,9 +157,8 @@ static int add_row(Scan *scan, void *context, const Row *row, const Amount *amou
         return -ENOMEM;
     if (merger->options->without_stacks)
         return add_entry(merger, (EntryKey){group, 0}, amount);
-    return stack_rows_add(&merger->stacks, row->stack, group, amount)
-               ?: stack_rows_full(&merger->stacks) ? merge_stacks(merger, scan)
-                                                   : 0;
+    int r = stack_rows_add(&merger->stacks, row->stack, group, amount);
+    return r == 0 && stack_rows_full(&merger->stacks) ? merge_stacks(merger, scan) : r;
 }
 
 static void take_tree(TreeBuilder *nodes, Tree *ret) {

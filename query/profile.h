@@ -10,8 +10,7 @@
 typedef struct Profile Profile;
 
 /* Takes what was summed so far, which the profile then forgets. Frames and groups keep their
- * indices, and a part has no coverage. Returns 1 to take further parts, 0 for no more, or -ENOMEM.
- */
+ * ids, and a part has no coverage. Returns 1 to take further parts, 0 for no more, or -ENOMEM. */
 typedef int (*ProfileDrain)(void *context, const Profile *part);
 
 typedef struct ProfileOptions {
@@ -28,8 +27,7 @@ typedef struct ProfileGroup {
     Amount amount;
 } ProfileGroup;
 
-/* The samples of one group whose stack ends at one node. Node 0 has those without a frame to show.
- */
+/* The samples of one group whose stack ends at one node. Node 0 has those with no frame to show. */
 typedef struct ProfileEntry {
     uint32_t group, node;
     Amount amount;

@@ -13,7 +13,7 @@ typedef struct Streamer {
     const StorePosition *stop;
     size_t limit;
     bool is_following, has_moved;
-    ARRAY(size_t) batch_rows;
+    ARRAY(size_t) batch_rows; /* selected, in the one segment that a call moves through */
 } Streamer;
 
 static void streamer_clear(Streamer *streamer) {
@@ -42,7 +42,8 @@ static int build_stack(Streamer *streamer, Scan *scan, uint32_t node, Sample *sa
 
 static int compare_times(const void *left, const void *right) {
     const Row *a = left, *b = right;
-    return COMPARE(a->time, b->time) ?: COMPARE(a->cpu, b->cpu) ?: COMPARE(a->source, b->source) ?: COMPARE(a->value, b->value);
+    int order = COMPARE(a->time, b->time) ?: COMPARE(a->cpu, b->cpu);
+    return order ?: COMPARE(a->source, b->source) ?: COMPARE(a->value, b->value);
 }
 
 static int emit_rows(Scan *scan, void *context) {
@@ -125,10 +126,10 @@ static int apply_limit(Streamer *streamer, Scan *scan) {
         segment_is_thinned(scan->segment))
         return 0;
     int r = scan_select_sources(scan);
-    if (r <= 0 || ARRAY_RESERVE(&streamer->batch_rows, batches) < 0)
-        return r <= 0 ? r : -ENOMEM;
-    memset(streamer->batch_rows.items, 0, batches * sizeof(size_t));
-    streamer->batch_rows.count = batches;
+    if (r <= 0)
+        return r;
+    if (ARRAY_EXTEND(&streamer->batch_rows, batches) < 0)
+        return -ENOMEM;
     r = scan_rows(scan, count_row, NULL, streamer);
 
     size_t rows = 0;

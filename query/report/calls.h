@@ -18,7 +18,6 @@ typedef struct Calls {
     Profile profile;            /* has the coverage and every frame */
 } Calls;
 
-/* `function` is a name, or if no frame has that name a glob, whose matches count as one function.
- */
+/* `function` is a name, or if no frame has that name a glob, whose matches count as one. */
 int calls_query(const Query *query, const char *function, Calls *ret, Error *error);
 void calls_clear(Calls *calls);

@@ -26,8 +26,7 @@ typedef struct Grouping {
  * caller. */
 int grouping_add(Grouping *grouping, const char *text, Error *error);
 
-/* What a row calls a key. A label is "label:NAME" where its name is one that rows use themselves.
- */
+/* What a row calls a key. A label is "label:NAME" where rows use its name themselves. */
 typedef struct KeyText {
     char text[160];
 } KeyText;

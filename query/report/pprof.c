@@ -45,9 +45,18 @@ enum {
 /* What a sample's framing and values take, at most, in practice. */
 #define SAMPLE_OVERHEAD 16
 
-typedef struct Parts {
-    uint32_t first, second, third;
-} Parts;
+/* Their members are ids, but for `line`. */
+typedef struct Mapping {
+    uint32_t file, build_id;
+} Mapping;
+
+typedef struct Function {
+    uint32_t name, file;
+} Function;
+
+typedef struct Location {
+    uint32_t mapping, function, line;
+} Location;
 
 struct Pprof {
     uint32_t dictionary; /* of the memos in which frames keep their location */
@@ -56,8 +65,8 @@ struct Pprof {
      * and lengths in them are above 0, so they serve as a string. */
     Table samples;
     size_t sample_bytes;
-    Buffer definitions; /* its `failed` stands for every table's too */
-    Buffer name, text, inner, outer, sample, field;
+    Buffer definitions;                             /* its `failed` stands for every table's too */
+    Buffer name, text, inner, outer, sample, field; /* scratch */
 };
 
 /* Sets *index, and tells whether the key is new. */
@@ -79,12 +88,13 @@ static uint32_t string_id(Pprof *pprof, const char *text) {
 }
 
 static uint32_t mapping_id(Pprof *pprof, const Frame *frame) {
-    Parts parts = {string_id(pprof, frame_module_name(frame)), string_id(pprof, frame->build_id)};
+    Mapping mapping = {string_id(pprof, frame_module_name(frame)),
+                       string_id(pprof, frame->build_id)};
     uint32_t index;
-    if (intern(pprof, &pprof->mappings, &parts, &index)) {
+    if (intern(pprof, &pprof->mappings, &mapping, &index)) {
         protobuf_number(&pprof->outer, ANY_ID, index + 1);
-        protobuf_number(&pprof->outer, MAPPING_FILENAME, parts.first);
-        protobuf_number(&pprof->outer, MAPPING_BUILD_ID, parts.second);
+        protobuf_number(&pprof->outer, MAPPING_FILENAME, mapping.file);
+        protobuf_number(&pprof->outer, MAPPING_BUILD_ID, mapping.build_id);
         protobuf_number(&pprof->outer, MAPPING_HAS_FUNCTIONS, true);
         protobuf_move(&pprof->definitions, PROFILE_MAPPING, &pprof->outer);
     }
@@ -95,14 +105,14 @@ static uint32_t mapping_id(Pprof *pprof, const Frame *frame) {
 static uint32_t function_id(Pprof *pprof, const Frame *frame) {
     pprof->name.bytes.count = 0;
     frame_append_name(frame, &pprof->name);
-    Parts parts = {string_id(pprof, buffer_text(&pprof->name)),
-                   string_id(pprof, frame->source_file)};
+    Function function = {string_id(pprof, buffer_text(&pprof->name)),
+                         string_id(pprof, frame->source_file)};
     pprof->definitions.failed |= pprof->name.failed;
     uint32_t index;
-    if (intern(pprof, &pprof->functions, &parts, &index)) {
+    if (intern(pprof, &pprof->functions, &function, &index)) {
         protobuf_number(&pprof->outer, ANY_ID, index + 1);
-        protobuf_number(&pprof->outer, FUNCTION_NAME, parts.first);
-        protobuf_number(&pprof->outer, FUNCTION_FILENAME, parts.second);
+        protobuf_number(&pprof->outer, FUNCTION_NAME, function.name);
+        protobuf_number(&pprof->outer, FUNCTION_FILENAME, function.file);
         protobuf_move(&pprof->definitions, PROFILE_FUNCTION, &pprof->outer);
     }
     return index + 1;
@@ -111,15 +121,15 @@ static uint32_t function_id(Pprof *pprof, const Frame *frame) {
 static uint32_t location_id(Pprof *pprof, Frame *frame) {
     if (frame->memo.dictionary == pprof->dictionary)
         return frame->memo.id;
-    Parts parts = {.third = frame->source_line};
-    parts.first = mapping_id(pprof, frame);
-    parts.second = function_id(pprof, frame);
+    Location location = {.line = frame->source_line};
+    location.mapping = mapping_id(pprof, frame);
+    location.function = function_id(pprof, frame);
     uint32_t index;
-    if (intern(pprof, &pprof->locations, &parts, &index)) {
-        protobuf_number(&pprof->inner, LINE_FUNCTION_ID, parts.second);
-        protobuf_number(&pprof->inner, LINE_LINE, parts.third);
+    if (intern(pprof, &pprof->locations, &location, &index)) {
+        protobuf_number(&pprof->inner, LINE_FUNCTION_ID, location.function);
+        protobuf_number(&pprof->inner, LINE_LINE, location.line);
         protobuf_number(&pprof->outer, ANY_ID, index + 1);
-        protobuf_number(&pprof->outer, LOCATION_MAPPING_ID, parts.first);
+        protobuf_number(&pprof->outer, LOCATION_MAPPING_ID, location.mapping);
         protobuf_move(&pprof->outer, LOCATION_LINE, &pprof->inner);
         protobuf_move(&pprof->definitions, PROFILE_LOCATION, &pprof->outer);
     }
@@ -133,7 +143,9 @@ int pprof_new(Pprof **ret) {
         return -ENOMEM;
     pprof->dictionary = memo_new_dictionary();
     pprof->strings = STRING_TABLE();
-    pprof->mappings = pprof->functions = pprof->locations = TABLE_OF_KEYS(Parts);
+    pprof->mappings = TABLE_OF_KEYS(Mapping);
+    pprof->functions = TABLE_OF_KEYS(Function);
+    pprof->locations = TABLE_OF_KEYS(Location);
     pprof->samples = STRING_TABLE_OF(Amount);
     string_id(pprof, "");
     *ret = pprof;
