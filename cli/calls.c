@@ -1,7 +1,7 @@
 #include "query/report/calls.h"
 
 #include "base/log.h"
-#include "cli/reading.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "query/report/numbers.h"
 #include "query/report/suggest.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "cli/verbs.h"
 #include "daemon/kernel/host_check.h"
 #include "daemon/kernel/opener.h"

@@ -1,10 +1,10 @@
 #include "query/report/diff.h"
 
 #include "base/log.h"
+#include "cli/common/hints.h"
+#include "cli/common/output.h"
+#include "cli/common/reading.h"
 #include "cli/flame.h"
-#include "cli/hints.h"
-#include "cli/output.h"
-#include "cli/reading.h"
 #include "cli/verbs.h"
 #include "query/report/conditions.h"
 #include "query/report/summary.h"

@@ -1,4 +1,4 @@
-#include "cli/reading.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "daemon/kernel/hooks.h"
 #include "query/report/known_events.h"

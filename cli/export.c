@@ -1,7 +1,7 @@
 #include "query/report/export.h"
 
-#include "cli/output.h"
-#include "cli/reading.h"
+#include "cli/common/output.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 
 typedef struct FormatChoice {

@@ -1,8 +1,8 @@
 #include "cli/flame.h"
 
-#include "cli/hints.h"
-#include "cli/output.h"
-#include "cli/reading.h"
+#include "cli/common/hints.h"
+#include "cli/common/output.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "cli/web/flame_html.h"
 #include "query/report/summary.h"

@@ -1,7 +1,7 @@
 /* Flame graphs as files. A file's name decides its format. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "query/report/flame_graph.h"
 #include "query/report/json.h"
 

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/log.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "cli/verbs.h"
 #include "query/report/jsonl.h"
 #include "query/report/numbers.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "cli/verbs.h"
 #include "query/report/suggest.h"
 

@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "cli/reading.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "query/lives.h"
 #include "query/profile.h"

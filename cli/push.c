@@ -4,7 +4,7 @@
 #include "base/config_file.h"
 #include "base/table.h"
 #include "base/units.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "cli/push/pusher.h"
 #include "cli/push/series.h"
 #include "cli/push/state.h"

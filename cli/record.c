@@ -4,10 +4,10 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
-#include "cli/command.h"
+#include "cli/common/output.h"
+#include "cli/common/reading.h"
 #include "cli/flame.h"
-#include "cli/output.h"
-#include "cli/reading.h"
+#include "cli/record/command.h"
 #include "cli/verbs.h"
 #include "daemon/recorder.h"
 

@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "base/log.h"
-#include "cli/hints.h"
-#include "cli/reading.h"
+#include "cli/common/hints.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "cli/web/listener.h"
 #include "cli/web/server.h"

@@ -1,6 +1,6 @@
 #include "query/snapshot.h"
-#include "cli/output.h"
-#include "cli/reading.h"
+#include "cli/common/output.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 
 static int run_snapshot(Reading *reading, const char *path) {

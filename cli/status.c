@@ -1,8 +1,8 @@
 #include <stdarg.h>
 
 #include "base/log.h"
+#include "cli/common/reading.h"
 #include "cli/push/state.h"
-#include "cli/reading.h"
 #include "cli/verbs.h"
 #include "query/report/health.h"
 #include "query/report/prometheus.h"

@@ -2,9 +2,9 @@
  * can be one more column. */
 #include "query/timeline.h"
 
-#include "cli/hints.h"
-#include "cli/reading.h"
-#include "cli/timeline_lanes.h"
+#include "cli/common/hints.h"
+#include "cli/common/reading.h"
+#include "cli/timeline/lanes.h"
 #include "cli/verbs.h"
 #include "query/report/summary.h"
 #include "query/report/time_format.h"

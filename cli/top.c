@@ -1,5 +1,5 @@
-#include "cli/hints.h"
-#include "cli/reading.h"
+#include "cli/common/hints.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "query/report/numbers.h"
 #include "query/report/ranking.h"

@@ -1,5 +1,5 @@
-#include "cli/hints.h"
-#include "cli/reading.h"
+#include "cli/common/hints.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "query/report/call_tree.h"
 #include "query/report/frame_kind.h"

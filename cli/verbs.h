@@ -1,4 +1,5 @@
-/* The verbs, each in a file of its name. argv[0] is the verb; the result is the exit status. */
+/* The verbs. Each has a file of its name, and a folder too if it needs more; what several share is
+ * in common/. argv[0] is the verb, and the result is the exit status. */
 #pragma once
 
 int verb_calls(int argc, char **argv);

@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "cli/reading.h"
+#include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "query/report/summary.h"
 

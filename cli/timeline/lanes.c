@@ -1,4 +1,4 @@
-#include "cli/timeline_lanes.h"
+#include "cli/timeline/lanes.h"
 
 #include <fnmatch.h>
 

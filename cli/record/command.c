@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/record/command.h"
 
 #include <grp.h>
 #include <pwd.h>

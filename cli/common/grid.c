@@ -1,4 +1,4 @@
-#include "cli/grid.h"
+#include "cli/common/grid.h"
 
 #include <ctype.h>
 #include <math.h>

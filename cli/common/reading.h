@@ -2,8 +2,8 @@
  * progress, and how a report begins. Functions that return an int return an exit status. */
 #pragma once
 
-#include "cli/grid.h"
-#include "cli/options.h"
+#include "cli/common/grid.h"
+#include "cli/common/options.h"
 #include "query/report/request.h"
 #include "symbolizer/late_names.h"
 

@@ -1,7 +1,7 @@
 /* The table printer. Rows are the JSON objects that --json prints, so the two cannot disagree. */
 #pragma once
 
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
 #include "query/report/grouping.h"
 
 /* Types that are aligned to the right come first. */

@@ -1,7 +1,7 @@
-#include "cli/hints.h"
+#include "cli/common/hints.h"
 
 #include "base/log.h"
-#include "cli/options.h"
+#include "cli/common/options.h"
 #include "query/profile.h"
 #include "query/report/checks.h"
 #include "query/report/suggest.h"

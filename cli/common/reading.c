@@ -1,10 +1,10 @@
-#include "cli/reading.h"
+#include "cli/common/reading.h"
 
 #include <malloc.h>
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "cli/hints.h"
+#include "cli/common/hints.h"
 #include "query/profile.h"
 #include "query/report/conditions.h"
 #include "query/report/summary.h"

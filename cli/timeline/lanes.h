@@ -1,7 +1,7 @@
 /* The host's counters and marks as further columns of `retroprof timeline`. */
 #pragma once
 
-#include "cli/grid.h"
+#include "cli/common/grid.h"
 #include "query/timeline.h"
 
 /* An array with an object for each step of `samples`: its time, and a key for each lane. A lane
