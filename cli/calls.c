@@ -1,7 +1,7 @@
 #include "query/report/calls.h"
 
 #include "base/log.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/report/numbers.h"
 #include "query/report/suggest.h"
@@ -60,8 +60,8 @@ static int run_calls(Reading *reading, const char *function) {
     json_auto_t *rows = calls_rows(&calls, function, coverage->value);
     if (!rows)
         return exit_out_of_memory();
-    json_auto_t *summary = reading_summary(reading, coverage, calls.profile.pruned_value);
-    return reading_print_report(reading, coverage, summary, &grid, grid_rows_of(rows));
+    json_auto_t *summary = report_summary(reading, coverage, calls.profile.pruned_value);
+    return report_print(reading, coverage, summary, &grid, grid_rows_of(rows));
 }
 
 int verb_calls(int argc, char **argv) {

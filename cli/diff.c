@@ -1,10 +1,10 @@
 #include "query/report/diff.h"
 
 #include "base/log.h"
+#include "cli/common/flame_file.h"
 #include "cli/common/hints.h"
 #include "cli/common/output.h"
-#include "cli/common/reading.h"
-#include "cli/flame.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/report/conditions.h"
 #include "query/report/summary.h"
@@ -72,13 +72,13 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
     GridRows rows = {MIN(diff->rows.count, options->limit ?: SIZE_MAX), row_json,
                      &(DiffTable){&options->grouping, diff}};
     if (reading->json)
-        return reading_print_json_rows(reading, summary, rows);
+        return report_print_json_rows(reading, summary, rows);
     if (diff->rows.count == 0)
         return EXIT_SUCCESS;
 
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
-    reading_print_heading(reading, "Base, ", base);
-    reading_print_heading(reading, "Now, ", present);
+    report_print_heading(reading, "Base, ", base);
+    report_print_heading(reading, "Now, ", present);
     CLEANUP(buffer_clear) Buffer scaling = {0};
     append_scaling(diff, &scaling);
     if (scaling.bytes.count > 0)
@@ -89,7 +89,7 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
     if (options->grouping.code != CODE_KEY_NONE && present->event.shape != SHAPE_GAUGE)
         grid_add(&grid, (Column[]){{"total_change", "IN TOTAL", COLUMN_CHANGE}, {0}});
     grid_add_grouping(&grid, &options->grouping);
-    return grid_print(&grid, rows, &reading->terminal) < 0 ? exit_out_of_memory() : EXIT_SUCCESS;
+    return report_print_grid(reading, &grid, rows);
 }
 
 static int write_graph(Reading *reading, const DiffOptions *options, const Diff *diff,
@@ -103,11 +103,12 @@ static int write_graph(Reading *reading, const DiffOptions *options, const Diff 
     Error error;
     if (diff_add_to_tree(diff, &options->grouping, options->graph.inverted, &tree) < 0)
         return exit_out_of_memory();
-    if (flame_write_tree(options->path, options->graph, &tree, present, base, summary, &error) < 0)
+    if (flame_file_write_tree(options->path, options->graph, &tree, present, base, summary,
+                              &error) < 0)
         return reading_failure(reading, &error);
     terminal_hide_progress(&reading->terminal);
     if (!output_is_stdout(options->path))
-        reading_log_written(options->path, present);
+        report_log_written(options->path, present);
     return EXIT_SUCCESS;
 }
 
@@ -118,8 +119,7 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
                                                              &options->grouping,
                                                              options->normalization, &diff, &error);
     if (r < 0)
-        return r == -EDOM ? usage_error(reading->verb, "%s", error.message)
-                          : reading_failure(reading, &error);
+        return reading_exit_status(reading, r, &error);
 
     json_auto_t *summary = diff_summary_json(&diff);
     json_t *warnings = json_object_get(summary, "warnings");
@@ -128,14 +128,14 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
     conditions_warn(&reading->query, present, warnings);
     summary_warn_of_pruning(warnings, now->pruned_value + before->pruned_value,
                             present->value + before->coverage.value);
-    int status = reading_comment(reading, present, summary);
+    int status = report_warn(reading, present, summary);
     if (status == EXIT_SUCCESS && present->samples > 0 && before->coverage.samples == 0) {
         Query base = request_query(&diff.base_request);
-        status = hint_empty_selection(reading->verb, &base, "the base has no samples");
+        status = hint_empty_selection(reading, &base, "the base has no samples");
     }
-    return status
-               ?: options->path ? write_graph(reading, options, &diff, summary)
-                                : print_table(reading, options, &diff, summary);
+    if (status != EXIT_SUCCESS)
+        return status;
+    return (options->path ? write_graph : print_table)(reading, options, &diff, summary);
 }
 
 static int option_normalization(const Option *option, const char *value, Error *error) {
@@ -170,7 +170,7 @@ int verb_diff(int argc, char **argv) {
     CLEANUP(reading_clear) Reading reading = {0};
     ReadingFlags flags = READING_SELECTION | READING_BASE | READING_TABLE;
     int status = reading_start(&reading, &usage, flags, argc, argv)
-                     ?: hint_check_grouping(argv[0], &reading.query, &diff.grouping);
+                     ?: hint_check_grouping(&reading, &diff.grouping);
     if (status != EXIT_SUCCESS)
         return status;
     if (diff.path && !diff.grouping.given)

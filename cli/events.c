@@ -1,4 +1,4 @@
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "daemon/kernel/hooks.h"
 #include "query/report/known_events.h"
@@ -72,8 +72,7 @@ static int print_events(Reading *reading, const json_t *rows) {
     terminal_start_pager(&reading->terminal);
     Grid grid = {0};
     grid_add(&grid, columns);
-    if (grid_print(&grid, grid_rows_of(rows), &reading->terminal) < 0)
-        return exit_out_of_memory();
+    int status = report_print_grid(reading, &grid, grid_rows_of(rows));
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
         const char *name = json_string_value(json_object_get(row, "event"));
@@ -84,7 +83,7 @@ static int print_events(Reading *reading, const json_t *rows) {
         buffer_printf(&line, "%s is off: %s", name, reason);
         terminal_print_line(&reading->terminal, STYLE_YELLOW, buffer_text(&line));
     }
-    return EXIT_SUCCESS;
+    return status;
 }
 
 int verb_events(int argc, char **argv) {
@@ -111,7 +110,7 @@ int verb_events(int argc, char **argv) {
     json_auto_t *rows = events_json(&coverage), *summary = summary_json(&coverage);
     if (json_object_set(summary, "rows", rows) < 0)
         return exit_out_of_memory();
-    return reading_comment(&reading, NULL, summary)
-               ?: reading.json ? reading_print_json(&reading, summary)
-                               : print_events(&reading, rows);
+    if ((status = report_warn(&reading, NULL, summary)) != EXIT_SUCCESS)
+        return status;
+    return reading.json ? report_print_json(&reading, summary) : print_events(&reading, rows);
 }

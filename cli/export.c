@@ -1,7 +1,7 @@
 #include "query/report/export.h"
 
 #include "cli/common/output.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 
 typedef struct FormatChoice {
@@ -43,14 +43,14 @@ static int run_export(Reading *reading, ExportFormat format, const char *path) {
     if (output_open(&output, path, &error) < 0 ||
         export_write(&reading->query, format, output.file, &profile, &error) < 0)
         return reading_failure(reading, &error);
-    json_auto_t *summary = reading_summary(reading, &profile.coverage, profile.pruned_value);
-    int status = reading_comment(reading, &profile.coverage, summary);
+    json_auto_t *summary = report_summary(reading, &profile.coverage, profile.pruned_value);
+    int status = report_warn(reading, &profile.coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
     if (output_commit(&output, &error) < 0)
         return exit_failure(&error);
     if (!output_is_stdout(path))
-        reading_log_written(path, &profile.coverage);
+        report_log_written(path, &profile.coverage);
     return EXIT_SUCCESS;
 }
 

@@ -1,81 +1,8 @@
-#include "cli/flame.h"
-
+#include "cli/common/flame_file.h"
 #include "cli/common/hints.h"
 #include "cli/common/output.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
-#include "cli/web/flame_html.h"
-#include "query/report/summary.h"
-
-#define NOTES_MAX 12
-
-typedef struct Notes {
-    Buffer lines[NOTES_MAX];
-    const char *texts[NOTES_MAX];
-    size_t count;
-} Notes;
-
-static void notes_clear(Notes *notes) {
-    for (size_t i = 0; i < NOTES_MAX; i++)
-        buffer_clear(&notes->lines[i]);
-}
-
-static void note_coverage(Notes *notes, const char *prefix, const Coverage *coverage) {
-    Buffer *line = &notes->lines[notes->count++];
-    buffer_append_text(line, prefix);
-    summary_append_totals(coverage, line);
-    buffer_append_text(line, ", ");
-    summary_append_window(coverage, line);
-    if (coverage->gaps.count > 0)
-        summary_append_gaps(coverage, &notes->lines[notes->count++]);
-}
-
-static int make_notes(Notes *notes, const Coverage *coverage, const Coverage *base,
-                      const json_t *summary) {
-    note_coverage(notes, "", coverage);
-    if (base)
-        note_coverage(notes, "Base: ", base);
-    const json_t *warnings = json_object_get(summary, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings) && notes->count < NOTES_MAX; i++)
-        buffer_printf(&notes->lines[notes->count++], "Warning: %s",
-                      json_string_value(json_array_get(warnings, i)));
-    for (size_t i = 0; i < notes->count; i++)
-        if (!(notes->texts[i] = buffer_text(&notes->lines[i])))
-            return -ENOMEM;
-    return 0;
-}
-
-static bool is_html(const char *path) {
-    return path_has_extension(path, ".html") || path_has_extension(path, ".htm");
-}
-
-int option_flame_path(const Option *option, const char *value, Error *error) {
-    if (!is_html(value) && !path_has_extension(value, ".svg") && !output_is_stdout(value))
-        return error_set(error, -EINVAL, "expected a name that ends in .html or .svg, or -");
-    return option_string(option, value, error);
-}
-
-int flame_write_tree(const char *path, FlameGraph graph, CallTree *tree, const Coverage *coverage,
-                     const Coverage *base, const json_t *summary, Error *error) {
-    CLEANUP(notes_clear) Notes notes = {0};
-    if (graph.inverted)
-        buffer_append_text(&notes.lines[notes.count++], "Each function has its callers below it.");
-    if (make_notes(&notes, coverage, base, summary) < 0 ||
-        call_tree_link(tree, CALL_ORDER_NAME) < 0)
-        return error_out_of_memory(error);
-    graph.tree = tree;
-    graph.notes = notes.texts;
-    graph.note_count = notes.count;
-    graph.unit = coverage->event.unit;
-    graph.is_diff = base != NULL;
-
-    CLEANUP(output_close) Output output = {0};
-    int r = output_open(&output, path, error);
-    if (r < 0)
-        return r;
-    r = (is_html(path) ? flame_html_write : flame_svg_write)(output.file, &graph);
-    return r < 0 ? error_set(error, r, "cannot draw %s: %m", path) : output_commit(&output, error);
-}
 
 typedef struct FlameOptions {
     const char *path;
@@ -96,63 +23,32 @@ static void append_default_title(const Request *request, Buffer *title) {
     }
 }
 
-static int query_flame(Reading *reading, const FlameOptions *options, Profile *ret, Error *error) {
-    ProfileOptions by = {options->grouping.keys, options->grouping.key_count};
-    return query_profile(&reading->query, &by, ret, error);
-}
-
-static int draw_flame(Reading *reading, const FlameOptions *options, const Profile *profile,
+static int draw_flame(const Reading *reading, const FlameOptions *options, const Profile *profile,
                       const json_t *summary, Error *error) {
     CLEANUP(buffer_clear) Buffer title = {0};
     append_default_title(&reading->request, &title);
     FlameGraph graph = options->graph;
     graph.title = graph.title ?: buffer_text(&title);
-    CLEANUP(call_tree_clear) CallTree tree = {0};
-    CallTreeOptions shape = {options->grouping.key_count, graph.inverted};
-    if (!is_html(options->path))
-        shape.min_share = FLAME_SVG_MIN_SHARE;
-    if (!graph.title || call_tree_add(&tree, profile, &shape) < 0)
+    if (!graph.title)
         return error_out_of_memory(error);
-    return flame_write_tree(options->path, graph, &tree, &profile->coverage, NULL, summary, error);
-}
-
-/* cpu if there is any, and else the first event with stacks. */
-static const char *main_event(const Coverage *coverage) {
-    const char *name = NULL;
-    ARRAY_FOREACH(event, &coverage->events)
-        if (event->has_stacks && (!name || streq(event->type.name, "cpu")))
-            name = event->type.name;
-    return name ?: "cpu";
-}
-
-int flame_write_file(const char *store, const char *path, Error *error) {
-    CLEANUP(reading_clear) Reading reading = {.verb = "flame"};
-    CLEANUP(coverage_clear) Coverage coverage = {0};
-    CLEANUP(profile_clear) Profile profile = {0};
-    FlameOptions options = {path, {.title = "retroprof record"}, GROUPING_BY_APP};
-    int r = query_coverage(&(Query){&store, 1, &SELECTION_ALL}, &coverage, error);
-    if (r < 0 || (r = request_set(&reading.request, "store", store, error)) < 0 ||
-        (r = request_set(&reading.request, "event", main_event(&coverage), error)) < 0 ||
-        (r = reading_resolve(&reading, error)) < 0 ||
-        (r = query_flame(&reading, &options, &profile, error)) < 0)
-        return r;
-    json_auto_t *summary = reading_summary(&reading, &profile.coverage, profile.pruned_value);
-    return draw_flame(&reading, &options, &profile, summary, error);
+    return flame_file_write_profile(options->path, graph, profile, options->grouping.key_count,
+                                    summary, error);
 }
 
 static int run_flame(Reading *reading, const FlameOptions *options) {
+    ProfileOptions by = {options->grouping.keys, options->grouping.key_count};
     CLEANUP(profile_clear) Profile profile = {0};
     Error error;
-    if (query_flame(reading, options, &profile, &error) < 0)
+    if (query_profile(&reading->query, &by, &profile, &error) < 0)
         return reading_failure(reading, &error);
-    json_auto_t *summary = reading_summary(reading, &profile.coverage, profile.pruned_value);
-    int status = reading_comment(reading, &profile.coverage, summary);
+    json_auto_t *summary = report_summary(reading, &profile.coverage, profile.pruned_value);
+    int status = report_warn(reading, &profile.coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
     if (draw_flame(reading, options, &profile, summary, &error) < 0)
         return exit_failure(&error);
     if (!output_is_stdout(options->path))
-        reading_log_written(options->path, &profile.coverage);
+        report_log_written(options->path, &profile.coverage);
     return EXIT_SUCCESS;
 }
 
@@ -178,7 +74,7 @@ int verb_flame(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     int status = reading_start(&reading, &usage, READING_SELECTION, argc, argv)
-                     ?: hint_check_grouping(argv[0], &reading.query, &flame.grouping);
+                     ?: hint_check_grouping(&reading, &flame.grouping);
     if (status != EXIT_SUCCESS)
         return status;
     if (!flame.grouping.given)

@@ -5,11 +5,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/common/invoker.h"
 #include "cli/common/options.h"
 #include "cli/common/output.h"
 #include "cli/heap/attach.h"
 #include "cli/heap/histogram.h"
-#include "cli/record/command.h"
 #include "cli/verbs.h"
 #include "daemon/processes/cgroups.h"
 #include "daemon/processes/process.h"
@@ -128,8 +128,7 @@ static int take_snapshot(Census *census, uint32_t pid, const char *path, Error *
         return r;
 
     Invoker invoker = invoker_from_environment();
-    if (invoker.known && output.target && lchown(output.target, invoker.uid, invoker.gid) < 0)
-        log_warning_errno(negative_errno(), "%s belongs to root: %m", path);
+    invoker_give(&invoker, &output);
     log_info(
         "the pause took at most %" PRId64 " ms; wrote %" PRIu64 " objects of %zu classes to %s",
         census->pause / NSEC_PER_MSEC + 1, census->total.instances, census->classes.count, path);

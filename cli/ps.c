@@ -1,6 +1,6 @@
 #include <signal.h>
 
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/lives.h"
 #include "query/profile.h"
@@ -157,18 +157,17 @@ static int print_listing(Reading *reading, const Coverage *coverage, json_t *row
         {0},
     };
     /* A process too short to be sampled still makes the selection not empty. */
-    json_auto_t *summary = reading_summary(reading, coverage, 0);
-    int status = reading_comment(reading, json_array_size(rows) ? NULL : coverage, summary);
+    json_auto_t *summary = report_summary(reading, coverage, 0);
+    int status = report_warn(reading, json_array_size(rows) ? NULL : coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
     if (reading->json)
-        return reading_print_json_rows(reading, summary, grid_rows_of(rows));
+        return report_print_json_rows(reading, summary, grid_rows_of(rows));
     if (json_array_size(rows) > 0)
-        reading_print_heading(reading, NULL, coverage);
+        report_print_heading(reading, NULL, coverage);
     Grid grid = {.window = {coverage->since, coverage->until}};
     grid_add(&grid, columns);
-    return grid_print(&grid, grid_rows_of(rows), &reading->terminal) < 0 ? exit_out_of_memory()
-                                                                         : EXIT_SUCCESS;
+    return report_print_grid(reading, &grid, grid_rows_of(rows));
 }
 
 int verb_ps(int argc, char **argv) {

@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
+#include "cli/common/flame_file.h"
 #include "cli/common/output.h"
-#include "cli/common/reading.h"
-#include "cli/flame.h"
+#include "cli/common/report.h"
 #include "cli/record/command.h"
 #include "cli/verbs.h"
 #include "daemon/recorder.h"
@@ -125,9 +125,34 @@ static int record_into(Session *session, int fd, Error *error) {
     return store_writer_finish(writer, error);
 }
 
+/* cpu if there is any, and else the first event with stacks. */
+static const char *main_event(const Coverage *coverage) {
+    const char *name = NULL;
+    ARRAY_FOREACH(event, &coverage->events)
+        if (event->has_stacks && (!name || streq(event->type.name, EVENT_DEFAULT)))
+            name = event->type.name;
+    return name ?: EVENT_DEFAULT;
+}
+
+static int draw_snapshot(const char *store, const char *path, Error *error) {
+    CLEANUP(reading_clear) Reading reading = {0};
+    CLEANUP(coverage_clear) Coverage coverage = {0};
+    CLEANUP(profile_clear) Profile profile = {0};
+    ProfileOptions by_app = {&(Key){KEY_APP}, 1};
+    int r = query_coverage(&(Query){&store, 1, &SELECTION_ALL}, &coverage, error);
+    if (r < 0 || (r = request_set(&reading.request, "store", store, error)) < 0 ||
+        (r = request_set(&reading.request, "event", main_event(&coverage), error)) < 0 ||
+        (r = reading_resolve(&reading, error)) < 0 ||
+        (r = query_profile(&reading.query, &by_app, &profile, error)) < 0)
+        return r;
+    json_auto_t *summary = report_summary(&reading, &profile.coverage, profile.pruned_value);
+    return flame_file_write_profile(path, (FlameGraph){.title = "retroprof record"}, &profile,
+                                    by_app.key_count, summary, error);
+}
+
 /* The output's draft holds the snapshot, and stays if that cannot be drawn. */
 static int draw_draft(Output *output, Error *error) {
-    int r = flame_write_file(output->draft, output->path, error);
+    int r = draw_snapshot(output->draft, output->path, error);
     if (r >= 0)
         return 0;
     CLEANUP(freep) char *kept = TAKE_PTR(output->draft);
@@ -158,8 +183,7 @@ static int run_session(Session *session, Error *error) {
     if (r < 0 || !output.target)
         return r;
 
-    if (invoker.known && lchown(output.target, invoker.uid, invoker.gid) < 0)
-        log_warning_errno(negative_errno(), "%s belongs to root: %m", session->output);
+    invoker_give(&invoker, &output);
     if (!draws)
         log_info("wrote %s; see 'retroprof top --store %s'", session->output, session->output);
     return 0;
@@ -237,15 +261,16 @@ int verb_record(int argc, char **argv) {
         .takes_command = true,
     };
     session.argv = options_parse(&usage, argc, argv);
-    if (ARRAY_PUSH(&debug_folders, (const char *)NULL) == 0)
-        session.config.debug_folders = debug_folders.items;
+    if (ARRAY_PUSH(&debug_folders, NULL) < 0)
+        return exit_out_of_memory();
+    session.config.debug_folders = debug_folders.items;
     session.config.scope = &session.scope;
 
     Error error;
     session.status = choose_scope(&session, pid, all, &cgroups);
     if (session.status == EXIT_SUCCESS && run_session(&session, &error) < 0) {
         log_error("%s", error.message);
-        session.status = session.status ? session.status : EXIT_FAILURE;
+        session.status = session.status ?: EXIT_FAILURE;
     }
     if (session.ended_early && !command_reap(&session.command, true, &session.status))
         session.status = EXIT_FAILURE;

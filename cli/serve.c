@@ -124,7 +124,9 @@ int verb_serve(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     int status = reading_start(&reading, &usage, READING_SELECTION | READING_RESIDENT, argc, argv);
-    if (status == EXIT_SUCCESS && server.max_queries == 0)
-        status = usage_error(argv[0], "invalid --max-queries '0': expected at least 1");
-    return status ?: hint_check_events(argv[0], &reading.query) ?: run_serve(&reading, address, &host_names, server);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (server.max_queries == 0)
+        return usage_error(argv[0], "invalid --max-queries '0': expected at least 1");
+    return hint_check_events(&reading) ?: run_serve(&reading, address, &host_names, server);
 }

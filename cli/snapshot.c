@@ -1,6 +1,6 @@
 #include "query/snapshot.h"
 #include "cli/common/output.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 
 static int run_snapshot(Reading *reading, const char *path) {
@@ -14,13 +14,13 @@ static int run_snapshot(Reading *reading, const char *path) {
         query_snapshot(&reading->query, writer, &coverage, &error) < 0 ||
         store_writer_finish(writer, &error) < 0)
         return reading_failure(reading, &error);
-    json_auto_t *summary = reading_summary(reading, &coverage, 0);
-    int status = reading_comment(reading, &coverage, summary);
+    json_auto_t *summary = report_summary(reading, &coverage, 0);
+    int status = report_warn(reading, &coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
     if (output_commit(&output, &error) < 0)
         return exit_failure(&error);
-    reading_log_written(output.path, &coverage);
+    report_log_written(output.path, &coverage);
     return EXIT_SUCCESS;
 }
 

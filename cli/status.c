@@ -1,7 +1,7 @@
 #include <stdarg.h>
 
 #include "base/log.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/push/state.h"
 #include "cli/verbs.h"
 #include "query/report/health.h"
@@ -87,12 +87,12 @@ static void print_window(const Reading *reading, const Coverage *coverage) {
     print_field(terminal, "Gaps", "%s", gaps.bytes.count ? buffer_text(&gaps) ?: "" : "none");
     const char *label = "Events";
     ARRAY_FOREACH(event, &coverage->events) {
+        if (!event->has_stacks)
+            continue;
         char frequency[32] = "";
         if (event->type.period > 0)
             (void)snprintf(frequency, sizeof(frequency), " at %.0f Hz",
                            share_of(NSEC_PER_SEC, event->type.period));
-        if (!event->has_stacks)
-            continue;
         print_field(terminal, label, "%s: %s samples%s", event->type.name,
                     format_count(event->samples).text, frequency);
         label = "";
@@ -129,8 +129,11 @@ static void print_push(const Terminal *terminal, const json_t *push) {
     print_field(terminal, "Push lag", "%s", format_span((nsec_t)(lag * NSEC_PER_SEC)).text);
     const char *key;
     const json_t *count;
-    json_object_foreach((json_t *)push, key, count) if (json_integer_value(count) > 0)
-        print_field(terminal, "", "  %s: %s", key, format_count(json_integer_value(count)).text);
+    json_object_foreach((json_t *)push, key, count) {
+        if (json_integer_value(count) > 0)
+            print_field(terminal, "", "  %s: %s", key,
+                        format_count(json_integer_value(count)).text);
+    }
 }
 
 static int print_text(Reading *reading, const Coverage *coverage, const json_t *health) {
@@ -153,8 +156,7 @@ static int print_text(Reading *reading, const Coverage *coverage, const json_t *
         printf("\nDebug symbols for these binaries would name the most frames, past ones too:\n");
     Grid grid = {0};
     grid_add(&grid, columns);
-    return grid_print(&grid, grid_rows_of(rows), terminal) < 0 ? exit_out_of_memory()
-                                                               : EXIT_SUCCESS;
+    return report_print_grid(reading, &grid, grid_rows_of(rows));
 }
 
 static int print_prometheus(const json_t *health) {
@@ -219,11 +221,11 @@ int verb_status(int argc, char **argv) {
     json_auto_t *health = health_json(&functions);
     if (add_push(health, &reading, &functions.coverage, push_state) < 0)
         return exit_out_of_memory();
-    if ((status = reading_comment(&reading, NULL, health)) != EXIT_SUCCESS)
+    if ((status = report_warn(&reading, NULL, health)) != EXIT_SUCCESS)
         return status;
     if (streq(format, "prometheus"))
         return print_prometheus(health);
     if (reading.json || streq(format, "json"))
-        return reading_print_json(&reading, health);
+        return report_print_json(&reading, health);
     return print_text(&reading, &functions.coverage, health);
 }

@@ -3,7 +3,7 @@
 #include "query/timeline.h"
 
 #include "cli/common/hints.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/timeline/lanes.h"
 #include "cli/verbs.h"
 #include "query/report/summary.h"
@@ -162,10 +162,10 @@ static int print_timeline(Reading *reading, const Timeline *timeline, const Grou
         lanes_draw(counters, &grid, rows);
     grid_add(&grid, (Column[]){{"bar", "", COLUMN_BAR}, {0}});
 
-    json_auto_t *summary = reading_summary(reading, coverage, 0);
+    json_auto_t *summary = report_summary(reading, coverage, 0);
     json_object_set_new(summary, "step", json_amount(timeline->step));
     json_object_set(summary, "counters", counters);
-    return reading_print_report(reading, coverage, summary, &grid, grid_rows_of(rows));
+    return report_print(reading, coverage, summary, &grid, grid_rows_of(rows));
 }
 
 static size_t series_that_fit(const Terminal *terminal) {
@@ -199,7 +199,7 @@ int verb_timeline(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     int status = reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv)
-                     ?: hint_check_grouping(argv[0], &reading.query, &grouping);
+                     ?: hint_check_grouping(&reading, &grouping);
     if (status != EXIT_SUCCESS)
         return status;
 

@@ -1,5 +1,5 @@
 #include "cli/common/hints.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/report/numbers.h"
 #include "query/report/ranking.h"
@@ -60,8 +60,8 @@ static int print_ranking(Reading *reading, const Grouping *grouping, const Ranki
 
     GridRows rows = {MIN(ranking->rows.count, limit ?: SIZE_MAX), row_json,
                      &(Top){grouping, ranking}};
-    json_auto_t *summary = reading_summary(reading, coverage, ranking->profile.pruned_value);
-    return reading_print_report(reading, coverage, summary, &grid, rows);
+    json_auto_t *summary = report_summary(reading, coverage, ranking->profile.pruned_value);
+    return report_print(reading, coverage, summary, &grid, rows);
 }
 
 static int option_sort(const Option *option, const char *value, Error *error) {
@@ -94,7 +94,7 @@ int verb_top(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     int status = reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv)
-                     ?: hint_check_grouping(argv[0], &reading.query, &grouping);
+                     ?: hint_check_grouping(&reading, &grouping);
     if (status != EXIT_SUCCESS)
         return status;
     if (grouping.key_count == 0 && grouping.code == CODE_KEY_NONE)

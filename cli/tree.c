@@ -1,5 +1,5 @@
 #include "cli/common/hints.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/report/call_tree.h"
 #include "query/report/frame_kind.h"
@@ -104,8 +104,8 @@ static int run_tree(Reading *reading, const TreeOptions *options) {
     json_auto_t *rows = tree_rows(reading, &tree, options);
     if (!rows)
         return exit_out_of_memory();
-    json_auto_t *summary = reading_summary(reading, &profile.coverage, profile.pruned_value);
-    return reading_print_report(reading, &profile.coverage, summary, &grid, grid_rows_of(rows));
+    json_auto_t *summary = report_summary(reading, &profile.coverage, profile.pruned_value);
+    return report_print(reading, &profile.coverage, summary, &grid, grid_rows_of(rows));
 }
 
 static int option_percent(const Option *option, const char *value, Error *error) {
@@ -139,6 +139,6 @@ int verb_tree(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     return reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv)
-               ?: hint_check_grouping(argv[0], &reading.query, &tree.grouping)
+               ?: hint_check_grouping(&reading, &tree.grouping)
                ?: run_tree(&reading, &tree);
 }

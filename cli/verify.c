@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "cli/common/reading.h"
+#include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/report/summary.h"
 
@@ -17,7 +17,7 @@ static int print_damage(Reading *reading, const Coverage *coverage) {
                                               json_text(damage->reason)));
     if (reading->json) {
         json_auto_t *summary = summary_json(coverage);
-        return reading_print_json_rows(reading, summary, grid_rows_of(rows));
+        return report_print_json_rows(reading, summary, grid_rows_of(rows));
     }
     printf("Checked %s in %zu segment%s: %s samples are readable%s.\n",
            format_size(coverage->store.size).text, coverage->store.segments,
@@ -26,8 +26,7 @@ static int print_damage(Reading *reading, const Coverage *coverage) {
     Grid grid = {0};
     grid_add(&grid, columns);
     reading->terminal.full_names = true;
-    return grid_print(&grid, grid_rows_of(rows), &reading->terminal) < 0 ? exit_out_of_memory()
-                                                                         : EXIT_SUCCESS;
+    return report_print_grid(reading, &grid, grid_rows_of(rows));
 }
 
 int verb_verify(int argc, char **argv) {

@@ -1,17 +1,10 @@
 #include "cli/common/hints.h"
 
 #include "base/log.h"
-#include "cli/common/options.h"
 #include "query/profile.h"
 #include "query/report/checks.h"
 #include "query/report/suggest.h"
 #include "query/report/time_format.h"
-
-static int exit_status_of(const char *verb, int result, const Error *error) {
-    if (result == -EDOM)
-        return usage_error(verb, "%s", error->message);
-    return result < 0 ? exit_failure(error) : EXIT_SUCCESS;
-}
 
 static void log_contents(const char *opening, const Coverage *whole) {
     if (whole->store.last == 0) {
@@ -73,25 +66,26 @@ static void suggest_names(const Query *query) {
                 suggest_name(&names, keys, key_count, i, *pattern);
 }
 
-int hint_empty_selection(const char *verb, const Query *query, const char *opening) {
+int hint_empty_selection(Reading *reading, const Query *query, const char *opening) {
     Query everything = {query->stores, query->store_count, &SELECTION_ALL};
     CLEANUP(coverage_clear) Coverage whole = {0};
     Error error;
     int r = check_event_names(query, &error) ?: query_coverage(&everything, &whole, &error);
     if (r < 0)
-        return exit_status_of(verb, r, &error);
+        return reading_exit_status(reading, r, &error);
     log_contents(opening, &whole);
     suggest_names(query);
     return EXIT_SUCCESS;
 }
 
-int hint_check_events(const char *verb, const Query *query) {
+int hint_check_events(Reading *reading) {
     Error error;
-    int r = check_event_names(query, &error) ?: check_event_units(query, &error);
-    return exit_status_of(verb, r, &error);
+    int r =
+        check_event_names(&reading->query, &error) ?: check_event_units(&reading->query, &error);
+    return reading_exit_status(reading, r, &error);
 }
 
-int hint_check_grouping(const char *verb, const Query *query, const Grouping *grouping) {
+int hint_check_grouping(Reading *reading, const Grouping *grouping) {
     Error error;
-    return exit_status_of(verb, check_grouping(query, grouping, &error), &error);
+    return reading_exit_status(reading, check_grouping(&reading->query, grouping, &error), &error);
 }

@@ -1,9 +1,9 @@
-/* What the verbs that read stores share: the selection's flags, the default store, late names,
- * progress, and how a report begins. Functions that return an int return an exit status. */
+/* The command line of a verb that reads stores: the selection's flags, the default store, late
+ * names and progress. Functions that take no Error return an exit status. */
 #pragma once
 
-#include "cli/common/grid.h"
 #include "cli/common/options.h"
+#include "cli/common/terminal.h"
 #include "query/report/request.h"
 #include "symbolizer/late_names.h"
 
@@ -45,23 +45,5 @@ OptionParser option_levels;
 
 /* Logs why a query failed. */
 int reading_failure(Reading *reading, const Error *error);
-
-/* Logs the warnings of `summary`, and what the store does hold if nothing was selected. That fails
- * if the event is one that does not exist, or if events of different units were added up. */
-int reading_comment(Reading *reading, const Coverage *coverage, const json_t *summary);
-
-/* summary_json() with every warning that a report on the profile needs, or NULL. */
-json_t *reading_summary(Reading *reading, const Coverage *coverage, uint64_t pruned_value);
-
-/* Prints the totals, the window and its gaps. `title` may be NULL. */
-void reading_print_heading(Reading *reading, const char *title, const Coverage *coverage);
-int reading_print_json(Reading *reading, const json_t *object);
-/* Prints the summary with `rows` as its last member. */
-int reading_print_json_rows(Reading *reading, json_t *summary, GridRows rows);
-
-/* Comments, then prints the heading and the grid, or with --json the summary with its rows. */
-int reading_print_report(Reading *reading, const Coverage *coverage, json_t *summary,
-                         const Grid *grid, GridRows rows);
-
-/* Logs what went into a file. */
-void reading_log_written(const char *path, const Coverage *coverage);
+/* The same for any result, of which -EDOM is wrong usage. */
+int reading_exit_status(Reading *reading, int result, const Error *error);

@@ -35,8 +35,7 @@ static int add_class(Table *histogram, const char *text, ClassUse use) {
     return 0;
 }
 
-/* "   1:       5000465      120032488  [I (java.base@17.0.15)", and last "Total 5000465 120032488".
- */
+/* "   1:   5000465   120032488  [I (java.base@17.0.15)", and last "Total 5000465 120032488". */
 int histogram_parse(const char *text, Table *histogram, ClassUse *ret_total, Error *error) {
     ClassUse sum = {0}, use;
     for (const char *line = text; *line; line = strchrnul(line, '\n'), line += *line == '\n') {

@@ -1,46 +1,20 @@
 #include "cli/record/command.h"
 
-#include <grp.h>
-#include <pwd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/message.h"
-#include "base/units.h"
 
 enum {
     SHELL_SIGNAL_BASE = 128
 };
-
-Invoker invoker_from_environment(void) {
-    const char *uid_text = getenv("SUDO_UID"), *gid_text = getenv("SUDO_GID");
-    uint64_t uid, gid;
-    if (geteuid() != 0 || !uid_text || !gid_text ||
-        parse_unsigned(uid_text, UINT32_MAX - 1, &uid) < 0 ||
-        parse_unsigned(gid_text, UINT32_MAX - 1, &gid) < 0 || uid == 0)
-        return (Invoker){0};
-    return (Invoker){true, uid, gid};
-}
-
-static int become(const Invoker *invoker) {
-    const struct passwd *user = getpwuid(invoker->uid);
-    if ((user ? initgroups(user->pw_name, invoker->gid) : setgroups(0, NULL)) < 0 ||
-        setgid(invoker->gid) < 0 || setuid(invoker->uid) < 0)
-        return negative_errno();
-    /* sudo made these root's. */
-    if (user &&
-        (setenv("HOME", user->pw_dir, true) < 0 || setenv("USER", user->pw_name, true) < 0 ||
-         setenv("LOGNAME", user->pw_name, true) < 0))
-        return negative_errno();
-    return 0;
-}
 
 /* The user changes after the gate: the perf events opened meanwhile need a process of ours. */
 _Noreturn static void run_child(int gate, char **argv, const Invoker *invoker) {
     int r;
     if (message_receive(gate, &r, sizeof(r), NULL, 0) < 0)
         _exit(EXIT_FAILURE);
-    r = invoker->known ? become(invoker) : 0;
+    r = invoker_become(invoker);
     if (r >= 0) {
         execvp(argv[0], argv);
         r = negative_errno();

@@ -4,15 +4,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-
-/* Who ran sudo. */
-typedef struct Invoker {
-    bool known;
-    uid_t uid;
-    gid_t gid;
-} Invoker;
-
-Invoker invoker_from_environment(void);
+#include "cli/common/invoker.h"
 
 typedef struct Command {
     pid_t pid; /* 0 once it has been waited for */
