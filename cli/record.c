@@ -173,8 +173,7 @@ static int run_session(Session *session, Error *error) {
     int r = output_open(&output, session->output, error);
     if (r < 0)
         return r;
-    bool draws =
-        path_has_extension(session->output, ".svg") || path_has_extension(session->output, ".html");
+    bool draws = flame_file_has_extension(session->output);
     if (draws && !output.draft)
         return error_set(error, -EINVAL, "cannot write %s: it is no regular file", session->output);
     r = record_into(session, fileno(output.file), error);

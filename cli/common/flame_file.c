@@ -46,8 +46,12 @@ static bool is_html(const char *path) {
     return path_has_extension(path, ".html") || path_has_extension(path, ".htm");
 }
 
+bool flame_file_has_extension(const char *path) {
+    return is_html(path) || path_has_extension(path, ".svg");
+}
+
 int option_flame_path(const Option *option, const char *value, Error *error) {
-    if (!is_html(value) && !path_has_extension(value, ".svg") && !output_is_stdout(value))
+    if (!flame_file_has_extension(value) && !output_is_stdout(value))
         return error_set(error, -EINVAL, "expected a name that ends in .html or .svg, or -");
     return option_string(option, value, error);
 }

@@ -5,6 +5,7 @@
 #include "query/report/flame_graph.h"
 #include "query/report/json.h"
 
+bool flame_file_has_extension(const char *path);
 /* For -o; the target is a const char *. */
 OptionParser option_flame_path;
 
