@@ -217,6 +217,6 @@ int verb_timeline(int argc, char **argv) {
     if (r == -E2BIG)
         return usage_error(argv[0], "invalid --step '%s': it gives more than %s steps",
                            format_span(step).text, format_count(TIMELINE_MAX_STEPS).text);
-    return r < 0 ? reading_failure(&reading, &error)
+    return r < 0 ? reading_exit_status(&reading, r, &error)
                  : print_timeline(&reading, &timeline, &grouping);
 }

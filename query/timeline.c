@@ -113,7 +113,7 @@ static int plan_steps(Scan *scan, const TimelineOptions *options, Timeline *time
 
 static int add_to(Scan *scan, Table *table, const void *key, uint64_t value) {
     if (table->count >= MAX_CELLS)
-        return error_set(scan->error, -E2BIG,
+        return error_set(scan->error, -EDOM,
                          "the timeline has too many points; take a longer step or a coarser key");
     uint64_t *sum = table_ensure(table, key);
     if (!sum)

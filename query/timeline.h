@@ -35,7 +35,8 @@ typedef struct Timeline {
     Coverage coverage;    /* also owns the strings */
 } Timeline;
 
-/* Fails with -E2BIG if the step would give more than TIMELINE_MAX_STEPS. */
+/* Fails with -E2BIG if the step would give more than TIMELINE_MAX_STEPS, and with -EDOM if steps
+ * and series make too many points together. */
 int query_timeline(const Query *query, const TimelineOptions *options, Timeline *ret, Error *error);
 void timeline_clear(Timeline *timeline);
 void series_clear(Series *series);
