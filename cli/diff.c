@@ -6,7 +6,6 @@
 #include "cli/common/output.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
-#include "query/report/conditions.h"
 #include "query/report/summary.h"
 
 typedef struct DiffOptions {
@@ -121,15 +120,10 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
     if (r < 0)
         return reading_exit_status(reading, r, &error);
 
-    json_auto_t *summary = diff_summary_json(&diff);
-    json_t *warnings = json_object_get(summary, "warnings");
-    const Profile *now = &diff.present.profile, *before = &diff.base.profile;
-    const Coverage *present = &now->coverage;
-    conditions_warn(&reading->query, present, warnings);
-    summary_warn_of_pruning(warnings, now->pruned_value + before->pruned_value,
-                            present->value + before->coverage.value);
+    json_auto_t *summary = diff_summary_json(&diff, &reading->query);
+    const Coverage *present = &diff.present.profile.coverage;
     int status = report_warn(reading, present, summary);
-    if (status == EXIT_SUCCESS && present->samples > 0 && before->coverage.samples == 0) {
+    if (status == EXIT_SUCCESS && present->samples > 0 && diff.base.profile.coverage.samples == 0) {
         Query base = request_query(&diff.base_request);
         status = hint_empty_selection(reading, &base, "the base has no samples");
     }

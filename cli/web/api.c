@@ -46,13 +46,6 @@ static json_t *profile_summary(const Question *question, const Profile *profile)
     return conditions_summary_json(&question->query, &profile->coverage, profile->pruned_value);
 }
 
-static json_t *diff_summary(const Question *question, const Diff *diff) {
-    json_t *summary = diff_summary_json(diff);
-    conditions_warn(&question->query, &diff->present.profile.coverage,
-                    json_object_get(summary, "warnings"));
-    return summary;
-}
-
 static int answer_store(const Question *question, Reply *reply, Error *error) {
     CLEANUP(coverage_clear) Coverage coverage = {0};
     int r = query_coverage(&question->query, &coverage, error);
@@ -205,7 +198,7 @@ static int answer_functions(const Question *question, Reply *reply, Error *error
     int r = (question->is_diff ? compare_functions : list_functions)(question, &diff, error);
     if (r < 0)
         return r;
-    json_t *summary = question->is_diff ? diff_summary(question, &diff)
+    json_t *summary = question->is_diff ? diff_summary_json(&diff, &question->query)
                                         : profile_summary(question, &diff.present.profile);
     return reply_with(reply, summary, functions_json(question, &diff), error);
 }
@@ -252,7 +245,7 @@ static int diff_tree(const Question *question, CallTree *tree, json_t **summary,
                               question->normalization, &diff, error);
     if (r < 0)
         return r;
-    *summary = diff_summary(question, &diff);
+    *summary = diff_summary_json(&diff, &question->query);
     r = diff_add_to_tree(&diff, &question->grouping, question->inverted, tree);
     return r < 0 ? error_out_of_memory(error) : 0;
 }

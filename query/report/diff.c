@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "query/report/conditions.h"
 #include "query/report/rebuilt_modules.h"
 #include "query/report/summary.h"
 #include "store/task.h"
@@ -238,11 +239,11 @@ int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, 
                                 &(CallTreeOptions){key_count, inverted, true, diff->scale});
 }
 
-json_t *diff_summary_json(const Diff *diff) {
-    json_auto_t *summary = summary_json(&diff->present.profile.coverage);
-    json_t *more =
-        json_pack("{so ss sf}", "base", summary_json(&diff->base.profile.coverage), "normalize",
-                  normalization_names[diff->normalization], "scale", diff->scale);
+json_t *diff_summary_json(const Diff *diff, const Query *query) {
+    const Profile *present = &diff->present.profile, *base = &diff->base.profile;
+    json_auto_t *summary = summary_json(&present->coverage);
+    json_t *more = json_pack("{so ss sf}", "base", summary_json(&base->coverage), "normalize",
+                             normalization_names[diff->normalization], "scale", diff->scale);
     if (json_object_update_new(summary, more) < 0)
         return NULL;
     json_t *warnings = json_object_get(summary, "warnings"), *warning;
@@ -252,5 +253,8 @@ json_t *diff_summary_json(const Diff *diff) {
     for (i = 0; i < diff->folded_modules.count; i++)
         summary_warn(warnings, "the builds of %s differ, so its frames without names are folded",
                      (const char *)table_key(&diff->folded_modules, i));
+    conditions_warn(query, &present->coverage, warnings);
+    summary_warn_of_pruning(warnings, present->pruned_value + base->pruned_value,
+                            present->coverage.value + base->coverage.value);
     return TAKE_PTR(summary);
 }

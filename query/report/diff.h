@@ -48,5 +48,6 @@ int diff_query_stacks(const Request *request, const Query *query, const Grouping
  * such as an old and a new app, those levels are left out so that the sides line up. */
 int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, CallTree *tree);
 
-/* The present side's summary_json(), with the base's as `base`, and `normalize` and `scale`. */
-json_t *diff_summary_json(const Diff *diff);
+/* The present side's summary_json(), with the base's as `base`, and `normalize` and `scale`. It
+ * warns of both sides, and of the host's conditions in the present. */
+json_t *diff_summary_json(const Diff *diff, const Query *query);
