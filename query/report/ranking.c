@@ -1,5 +1,7 @@
 #include "query/report/ranking.h"
 
+#include <strings.h>
+
 /* Rows can be as many as groups times functions, so beyond these the stacks are pruned. */
 #define MAX_EXACT_ROWS 250000
 
@@ -156,7 +158,7 @@ static int rank_profile(const Query *query, const Grouping *grouping, Ranking *r
 /* The sealed totals of functions are fast but have no counts, which are half of a heap's story. */
 static bool functions_suffice(const Query *query, const Grouping *grouping) {
     const Patterns *events = &query->selection->keys[KEY_EVENT];
-    bool is_heap = events->count == 1 && streq(events->items[0], "heap");
+    bool is_heap = events->count == 1 && strcasecmp(events->items[0], "heap") == 0;
     return grouping->key_count == 0 && grouping->code != CODE_KEY_NONE && !is_heap;
 }
 
