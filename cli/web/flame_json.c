@@ -92,8 +92,10 @@ static int prune(Columns *columns, Placement *parent, const CallNode *node) {
 static int fill_columns(Columns *columns, const CallTree *tree) {
     CLEANUP(freep) Placement *placements = calloc(tree->nodes.count + 1, sizeof(Placement));
     uint64_t cut = 0;
-    int r = placements ? find_cut(tree, &cut) : -ENOMEM;
-    r = r ?: ARRAY_EXTEND(&columns->last_frames, tree->names.count + 1) ?: ARRAY_RESERVE(&columns->rows, MIN(tree->nodes.count, (size_t)MAX_KEPT_NODES));
+    if (!placements || find_cut(tree, &cut) < 0 ||
+        ARRAY_EXTEND(&columns->last_frames, tree->names.count + 1) < 0)
+        return -ENOMEM;
+    int r = ARRAY_RESERVE(&columns->rows, MIN(tree->nodes.count, (size_t)MAX_KEPT_NODES));
     for (size_t i = 0; r >= 0 && i < tree->nodes.count; i++) {
         const CallNode *node = &tree->nodes.items[i];
         Placement *parent = &placements[node->parent];
