@@ -31,6 +31,8 @@ foreach file : config_files
   meson.add_install_script(find_program('install-config'), file, config_folder)
 endforeach
 
+install_subdir('../docs', strip_directory: true, install_dir: data_folder / 'doc/retroprof')
+
 # These come from the programs' own help, so they cannot drift from it.
 if meson.can_run_host_binaries()
   custom_target(
