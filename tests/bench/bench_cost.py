@@ -2,9 +2,9 @@
 
 Each workload keeps every CPU busy inside the profiled cgroup, with its clients. All profilers first
 sample the same seconds, and then take turns with no profiler, for the slowdown. retroprofd runs at
-its defaults. The whole run takes about ten minutes; a quick one is
+its defaults. The whole run takes about a quarter of an hour; a quick one is
 
-    tests/bench/run cost --workloads mix --profilers retroprofd --seconds 20 --rounds 0
+    tests/bench/run cost --workloads mix --profilers retroprofd --warm-up 15 --rounds 0
 
 A slowdown below the machine's noise shows better at a higher --frequency.
 """
@@ -26,7 +26,7 @@ def parse_options():
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--profilers", nargs="+", choices=PROFILERS, default=usual)
     parser.add_argument("--frequency", type=int, default=49)
-    parser.add_argument("--warm-up", type=int, default=15, help="in seconds (%(default)s)")
+    parser.add_argument("--warm-up", type=int, default=45, help="in seconds (%(default)s)")
     parser.add_argument("--seconds", type=int, default=30, help="measured after it (%(default)s)")
     parser.add_argument("--rounds", type=int, default=5, help="for the slowdown (%(default)s)")
     parser.add_argument("--turn", type=int, default=2, help="seconds of each (%(default)s)")

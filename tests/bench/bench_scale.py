@@ -2,27 +2,27 @@
 
 Each case runs at a tenth of its size and at full size. Cost grows no faster than the load if the
 growth, in brackets, is at most 10. "Arrival" is the daemon's CPU time while the load starts and
-warms up; the other columns are measured after that. The benchmark `overload` goes past a cap.
+warms up. Rates, CPU and memory are measured after that; the counts of lost samples, incomplete
+stacks and missed side events are of the whole run. It fails if a sample is lost, or if the timer
+cannot be made to deliver 12,500 a second. The benchmark `overload` goes past a cap.
 """
 
 import argparse
 import math
 import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from support import Cgroup, Daemon, compile_c, compile_java
-from support.busy import PARTS, busy
+from support.busy import kept_busy
 from support.cost import MIB, Cost, measure
 from support.environment import CPUS
-from support.ledger import read_tallies
+from support.ledger import Tallies, read_tallies
 from support.programs import window
-from support.table import print_header, print_row
+from support.table import print_checks, print_header, print_row
 
 WARM_UP_SECONDS = 10
 SAMPLES_OF_256_CPUS = 12500
@@ -30,6 +30,7 @@ SAMPLES_OF_256_CPUS = 12500
 HEADROOM = 1.2
 # A run that still falls short is repeated, faster by what it lacked and by this.
 RETRY_MARGIN = 1.05
+MAX_FREQUENCY = 20000
 FOR_GOOD_MILLISECONDS = 10**9
 
 
@@ -49,35 +50,13 @@ def jvms(cgroup, count):
         yield
 
 
-@contextmanager
-def mix(cgroup, _samples):
-    """Tomcat, PostgreSQL and a build, until the end of the block."""
-    done = threading.Event()
-
-    def keep_driving():
-        while not done.is_set():
-            drive(10)
-
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        busy(list(PARTS), cgroup, Path(folder)) as drive,
-        ThreadPoolExecutor(1) as pool,
-    ):
-        driver = pool.submit(keep_driving)
-        try:
-            yield
-        finally:
-            done.set()
-        driver.result()
-
-
 def execs(cgroup, rate):
     return cgroup.background([compile_c("crowd.c"), "churn", rate, "true"])
 
 
 # What each case starts, and its full size.
 CASES = {
-    "samples": (mix, SAMPLES_OF_256_CPUS),
+    "samples": (lambda cgroup, _size: kept_busy(cgroup), SAMPLES_OF_256_CPUS),
     "processes": (lambda *place: crowd("processes", *place), 5000),
     "threads": (lambda *place: crowd("threads", *place), 10000),
     "execs": (execs, 500),
@@ -87,14 +66,16 @@ CASES = {
 
 @dataclass
 class Result:
+    title: str
     arrival_seconds: float
     cost: Cost
     rate: float
-    lost: int
+    tallies: Tallies
 
 
-def run_case(case, size, seconds, headroom=HEADROOM):
-    flags = ["--frequency", math.ceil(size * headroom / CPUS)] if case == "samples" else []
+def run_case(case, size, seconds, frequency=None):
+    flags = ["--frequency", frequency] if frequency else []
+    title = f"{size} {case}" + (f", at {frequency} Hz" if frequency else "")
     with tempfile.TemporaryDirectory() as folder, Cgroup() as target, Cgroup() as home:
         with Daemon(Path(folder) / "store", target, *flags, home=home) as daemon:
             started = home.cpu_seconds()
@@ -104,39 +85,69 @@ def run_case(case, size, seconds, headroom=HEADROOM):
                 with measure(home, daemon.process.pid) as cost:
                     time.sleep(seconds)
         rate = daemon.json("top", *window(since, since + seconds))["samples"] / seconds
-        return Result(arrival, cost, rate, sum(read_tallies(daemon).lost.values()))
+        return Result(title, arrival, cost, rate, read_tallies(daemon))
 
 
-def print_result(title, result, tenth=None):
+def print_result(result, tenth=None):
     def growth(amount):
         return f" ({amount(result) / amount(tenth):.1f}x)" if tenth else ""
 
     def memory(of):
         return of.cost.resident + of.cost.bpf_maps
 
-    cost = result.cost
+    cost, tallies = result.cost, result.tallies
     print_row(
-        title,
+        result.title,
         round(result.rate),
         f"{result.arrival_seconds:.2f}" + growth(lambda of: of.arrival_seconds),
         f"{cost.bpf_seconds / cost.wall_seconds:.3%}",
         f"{cost.process_seconds / cost.wall_seconds:.3%}",
         f"{cost.cpu_seconds / cost.wall_seconds:.3%}" + growth(lambda of: of.cost.cpu_seconds),
         f"{memory(result) / MIB:.1f}" + growth(memory),
-        result.lost,
+        sum(tallies.lost.values()),
+        f"{sum(tallies.incomplete.values())} of {tallies.stored}",
+        sum(tallies.missed.values()),
     )
 
 
+def runs_of(case, size, seconds):
+    """One run. For samples, as many as it takes to reach the rate or the highest frequency."""
+    if case != "samples":
+        yield run_case(case, size, seconds)
+        return
+    wanted = size * HEADROOM / CPUS
+    while True:
+        frequency = min(math.ceil(wanted), MAX_FREQUENCY)
+        result = run_case(case, size, seconds, frequency)
+        yield result
+        if result.rate >= size or frequency == MAX_FREQUENCY:
+            return
+        wanted = frequency * size / max(result.rate, 1) * RETRY_MARGIN
+
+
 def report_growth(case, seconds):
-    """Returns whether the load was delivered."""
-    size = CASES[case][1]
-    tenth = run_case(case, size // 10, seconds)
-    print_result(f"{size // 10} {case}", tenth)
-    full = run_case(case, size, seconds)
-    if case == "samples" and size / 2 < full.rate < size:
-        full = run_case(case, size, seconds, HEADROOM * size / full.rate * RETRY_MARGIN)
-    print_result(f"{size} {case}", full, tenth)
-    return case != "samples" or full.rate >= size
+    """Returns every run; the last is the one at full size."""
+    size, results = CASES[case][1], []
+    for tenth in runs_of(case, size // 10, seconds):
+        print_result(tenth)
+        results.append(tenth)
+    for full in runs_of(case, size, seconds):
+        print_result(full, tenth)
+        results.append(full)
+    return results
+
+
+def checks_of(case, results):
+    for result in results:
+        tallies = result.tallies
+        reasons = tallies.lost | tallies.incomplete | tallies.missed
+        yield (
+            tallies.taken == tallies.stored and not any(tallies.lost.values()),
+            f"{result.title}: {tallies.stored} of {tallies.taken} samples stored {reasons}",
+        )
+    if case == "samples":
+        rate = results[-1].rate
+        yield rate >= SAMPLES_OF_256_CPUS, f"{rate:.0f} samples a second were delivered"
 
 
 def main():
@@ -149,11 +160,15 @@ def main():
 
     print_header(
         *["Case", "Samples a second", "Arrival, s", "BPF, of a core", "Daemon, of a core"],
-        *["Together", "MiB", "Lost"],
+        *["Together", "MiB", "Lost", "Incomplete", "Missed"],
     )
-    delivered = [report_growth(case, options.seconds) for case in options.cases]
-    if not all(delivered):
-        sys.exit(f"Under {SAMPLES_OF_256_CPUS} samples a second were taken: is the machine quiet?")
+    checks = [
+        check
+        for case in options.cases
+        for check in checks_of(case, report_growth(case, options.seconds))
+    ]
+    print()
+    sys.exit(not print_checks(checks))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """Loads that keep every CPU busy inside one cgroup, clients included, as on a whole host."""
 
+import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -32,3 +35,25 @@ def busy(parts: Sequence[str], cgroup: Cgroup, folder: Path) -> Iterator[DriveAl
     with ExitStack() as stack:
         drives = [stack.enter_context(start_part(part, cgroup, folder)) for part in parts]
         yield lambda seconds: drive_together(drives, seconds)
+
+
+@contextmanager
+def kept_busy(cgroup: Cgroup) -> Iterator[None]:
+    """Drives all parts from another thread until the end of the block."""
+    done = threading.Event()
+
+    def keep_driving() -> None:
+        while not done.is_set():
+            drive(10)
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        busy(list(PARTS), cgroup, Path(folder)) as drive,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        driver = pool.submit(keep_driving)
+        try:
+            yield
+        finally:
+            done.set()
+        driver.result()

@@ -48,15 +48,19 @@ def bpf_statistics() -> Iterator[None]:
         os.close(fd)
 
 
-def bpf_total(pid: int, kind: str, field: str) -> int:
-    """The sum of an fdinfo field over the process's BPF objects of one kind, `prog` or `map`."""
-    values = {}
+def bpf_objects(pid: int, kind: str) -> dict[str, dict[str, str]]:
+    """The fdinfo of the process's BPF objects of one kind, `prog` or `map`, by their ids."""
+    objects = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with suppress(OSError):
             info = dict(re.findall(r"^(\w+):\s*(\S+)", path.read_text(), re.MULTILINE))
             if f"{kind}_type" in info:
-                values[info[f"{kind}_id"]] = int(info[field])
-    return sum(values.values())
+                objects[info[f"{kind}_id"]] = info
+    return objects
+
+
+def bpf_total(pid: int, kind: str, field: str) -> int:
+    return sum(int(info[field]) for info in bpf_objects(pid, kind).values())
 
 
 def status_bytes(pid: int, field: str) -> int:

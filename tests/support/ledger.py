@@ -17,15 +17,16 @@ class Tallies:
     stored: int
     lost: dict[str, int]
     missed: dict[str, int]
+    incomplete: dict[str, int]
 
 
 def read_tallies(profile: Profile) -> Tallies:
     tallies: dict[str, int] = profile.json("status")["tallies"]
-    lost, missed = (
+    groups = (
         {name: amount for name, amount in tallies.items() if name.startswith(prefix)}
-        for prefix in ("lost.", "missed.")
+        for prefix in ("lost.", "missed.", "incomplete.")
     )
-    return Tallies(tallies.get("samples.taken", 0), tallies.get("samples.stored", 0), lost, missed)
+    return Tallies(tallies.get("samples.taken", 0), tallies.get("samples.stored", 0), *groups)
 
 
 def count_rows(profile: Profile, event: str) -> int:

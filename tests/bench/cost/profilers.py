@@ -1,18 +1,21 @@
 """retroprofd and its peers behind one interface."""
 
+import json
 import re
 import signal
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
+from bench.cost.interrupts import InterruptMeter, Interrupts
 from bench.cost.scene import Scene
 from support import Cgroup, Daemon, require_tool, wait_for
-from support.cost import Cost, measure
+from support.busy import unit_of
+from support.cost import Cost, bpf_objects, bpf_total, measure
 from support.java import async_profiler_library
 from support.perf import perf_record, perf_stacks
 from support.process import run
@@ -35,15 +38,17 @@ class Recording:
 class Profiler(ExitStack, ABC):
     """A context manager that samples the scene from entry to exit."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, meter: InterruptMeter | None = None) -> None:
         super().__init__()
-        self.scene = scene
+        self.scene, self.meter = scene, meter
 
     def __enter__(self):
         with ExitStack() as on_failure:
             on_failure.callback(self.close)
             self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
             self.home = self.enter_context(Cgroup())
+            if self.meter:
+                self.meter.watch(self.timer_owner())
             self.start()
             self.progress_at_start = self.scene.progress()
             on_failure.pop_all()
@@ -60,7 +65,14 @@ class Profiler(ExitStack, ABC):
         """Stops sampling. The scene is at rest, and its warm-up ended at that monotonic time."""
 
     def cpu_seconds(self) -> float:
+        """All since the start, but for what only the meter sees."""
         return self.home.cpu_seconds()
+
+    def timer_owner(self) -> Cgroup:
+        return self.home
+
+    def interrupts(self) -> Interrupts:
+        return self.meter.read(self.timer_owner())
 
 
 class Retroprofd(Profiler):
@@ -79,6 +91,23 @@ class Retroprofd(Profiler):
 
     def measure(self):
         return measure(self.home, self.daemon.process.pid)
+
+    def cpu_seconds(self):
+        bpf_seconds = bpf_total(self.daemon.process.pid, "prog", "run_time_ns") / 1e9
+        return super().cpu_seconds() + bpf_seconds
+
+    @cached_property
+    def timer_program(self) -> str:
+        def name(program_id):
+            shown = run([require_tool("bpftool"), "--json", "prog", "show", "id", program_id])
+            return json.loads(shown.stdout)["name"]
+
+        programs = bpf_objects(self.daemon.process.pid, "prog")
+        return {name(program_id): program_id for program_id in programs}["on_cpu_timer"]
+
+    def interrupts(self):
+        program = bpf_objects(self.daemon.process.pid, "prog")[self.timer_program]
+        return replace(super().interrupts(), bpf_seconds=int(program["run_time_ns"]) / 1e9)
 
     def finish(self, warm_at):
         """A new limit ends the segment as the hour would. Stopping would add the cost of exit."""
@@ -101,8 +130,8 @@ class Retroprofd(Profiler):
 
 
 class Perf(Profiler):
-    def __init__(self, scene, flags):
-        super().__init__(scene)
+    def __init__(self, scene, meter=None, *, flags):
+        super().__init__(scene, meter)
         self.flags = [*flags, "--clockid=monotonic"]
 
     def start(self):
@@ -152,6 +181,9 @@ class AsyncProfiler(Profiler):
     def cpu_seconds(self):
         return self.seconds_in_commands
 
+    def timer_owner(self):
+        return unit_of(self.scene.cgroup, "tomcat")
+
     def measure(self):
         """Its signal handler's time cannot be told from the application's."""
         return nullcontext(Cost())
@@ -168,7 +200,7 @@ class AsyncProfiler(Profiler):
         return Recording(stacks, (self.folder / "peer.jfr").stat().st_size, writing)
 
 
-PROFILERS: dict[str, Callable[[Scene], Profiler]] = {
+PROFILERS: dict[str, Callable[..., Profiler]] = {
     "retroprofd": Retroprofd,
     "perf-fp": partial(Perf, flags=["fp"]),
     "perf-dwarf": partial(Perf, flags=["dwarf"]),
