@@ -16,11 +16,20 @@ __attribute__((constructor)) static void seed_hashes(void) {
     hash_seed = XXH64((const void *)getauxval(AT_RANDOM), 16, 0);
 }
 
-static size_t home_slot(const Table *table, const void *key) {
+static uint32_t hash_of(const Table *table, const void *key) {
     if (table->key_size == sizeof(uint64_t)) /* the hottest size: a constant lets it inline */
-        return XXH3_64bits_withSeed(key, sizeof(uint64_t), hash_seed) & table->slot_mask;
-    size_t size = table->key_size ? table->key_size : strlen(key);
-    return XXH3_64bits_withSeed(key, size, hash_seed) & table->slot_mask;
+        return XXH3_64bits_withSeed(key, sizeof(uint64_t), hash_seed);
+    return XXH3_64bits_withSeed(key, table->key_size ?: strlen(key), hash_seed);
+}
+
+/* The bits that an index does not need keep those of the hash, so that a probe seldom has to read
+ * another entry's key. */
+static uint32_t slot_content(const Table *table, uint32_t hash, size_t index) {
+    return (hash & ~table->slot_mask) | (index + 1);
+}
+
+static size_t index_in_slot(const Table *table, size_t slot) {
+    return (table->slots[slot] & table->slot_mask) - 1;
 }
 
 static bool key_equals(const Table *table, size_t index, const void *key) {
@@ -31,11 +40,16 @@ static bool key_equals(const Table *table, size_t index, const void *key) {
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */
-static size_t probe(const Table *table, const void *key) {
-    size_t slot = home_slot(table, key);
-    while (table->slots[slot] && !key_equals(table, table->slots[slot] - 1, key))
+static size_t probe(const Table *table, const void *key, uint32_t hash) {
+    size_t slot = hash & table->slot_mask;
+    while (table->slots[slot] && ((table->slots[slot] ^ hash) > table->slot_mask ||
+                                  !key_equals(table, index_in_slot(table, slot), key)))
         slot = (slot + 1) & table->slot_mask;
     return slot;
+}
+
+static size_t slot_of(const Table *table, const void *key) {
+    return probe(table, key, hash_of(table, key));
 }
 
 static size_t stored_key_size(const Table *table) {
@@ -68,10 +82,11 @@ static int grow(Table *table) {
     table->slot_mask = slot_count - 1;
     table->capacity = capacity;
     for (size_t i = 0; i < table->count; i++) {
-        size_t slot = home_slot(table, table_key(table, i));
+        uint32_t hash = hash_of(table, table_key(table, i));
+        size_t slot = hash & table->slot_mask;
         while (slots[slot])
             slot = (slot + 1) & table->slot_mask;
-        slots[slot] = i + 1;
+        slots[slot] = slot_content(table, hash, i);
     }
     return 0;
 }
@@ -86,20 +101,23 @@ void table_clear(Table *table) {
 }
 
 ssize_t table_find(const Table *table, const void *key) {
-    uint32_t entry = table->slots ? table->slots[probe(table, key)] : 0;
-    return entry ? (ssize_t)entry - 1 : -ENOENT;
+    if (!table->slots)
+        return -ENOENT;
+    size_t slot = slot_of(table, key);
+    return table->slots[slot] ? (ssize_t)index_in_slot(table, slot) : -ENOENT;
 }
 
 ssize_t table_intern(Table *table, const void *key) {
     if (!table->slots && grow(table) < 0)
         return -ENOMEM;
-    size_t slot = probe(table, key);
+    uint32_t hash = hash_of(table, key);
+    size_t slot = probe(table, key, hash);
     if (table->slots[slot])
-        return table->slots[slot] - 1;
+        return (ssize_t)index_in_slot(table, slot);
     if (table->count == table->capacity) {
         if (grow(table) < 0)
             return -ENOMEM;
-        slot = probe(table, key);
+        slot = probe(table, key, hash);
     }
 
     size_t index = table->count;
@@ -113,7 +131,7 @@ ssize_t table_intern(Table *table, const void *key) {
     }
     if (table->value_size)
         memset(table_value(table, index), 0, table->value_size);
-    table->slots[slot] = ++table->count;
+    table->slots[slot] = slot_content(table, hash, table->count++);
     return (ssize_t)index;
 }
 
@@ -121,7 +139,7 @@ ssize_t table_intern(Table *table, const void *key) {
 static void vacate(Table *table, size_t hole) {
     size_t mask = table->slot_mask;
     for (size_t slot = (hole + 1) & mask; table->slots[slot]; slot = (slot + 1) & mask) {
-        size_t home = home_slot(table, table_key(table, table->slots[slot] - 1));
+        size_t home = hash_of(table, table_key(table, index_in_slot(table, slot))) & mask;
         if (((slot - home) & mask) >= ((slot - hole) & mask)) {
             table->slots[hole] = table->slots[slot];
             hole = slot;
@@ -132,11 +150,12 @@ static void vacate(Table *table, size_t hole) {
 
 void table_remove_at(Table *table, size_t index) {
     size_t last = table->count - 1, key_size = stored_key_size(table);
-    vacate(table, probe(table, table_key(table, index)));
+    vacate(table, slot_of(table, table_key(table, index)));
     if (table->key_size == 0)
         free(((char **)table->keys)[index]);
     if (index != last) {
-        table->slots[probe(table, table_key(table, last))] = index + 1;
+        uint32_t *moved = &table->slots[slot_of(table, table_key(table, last))];
+        *moved = slot_content(table, *moved, index);
         memcpy(table->keys + index * key_size, table->keys + last * key_size, key_size);
         if (table->value_size)
             memcpy(table_value(table, index), table_value(table, last), table->value_size);

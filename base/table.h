@@ -16,7 +16,7 @@ typedef struct Table {
     uint32_t value_size;
     size_t count, capacity;
     uint8_t *keys, *values;
-    uint32_t *slots; /* entry index + 1, or 0 */
+    uint32_t *slots; /* 0 if free; else an entry's index + 1, under `slot_mask` */
     size_t slot_mask;
 } Table;
 
