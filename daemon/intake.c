@@ -57,6 +57,7 @@ static void apply_sideband_event(Intake *intake, const SidebandEvent *event) {
         (void)kernel_symbols_add(intake->config.kernel, event->address, event->size, event->name);
         break;
     case SIDEBAND_KERNEL_SYMBOL_REMOVED:
+        pipeline_store_ready(intake->config.pipeline);
         kernel_symbols_remove(intake->config.kernel, event->address);
         break;
     case SIDEBAND_LOST:

@@ -12,6 +12,7 @@ typedef struct IntakeConfig {
     ProcessTable *processes;
     CgroupTable *cgroups;
     KernelSymbols *kernel;
+    Pipeline *pipeline;
     Sources *sources;
     StoreWriter *writer;
     Monitor *monitor;

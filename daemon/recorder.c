@@ -228,14 +228,9 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
         recorder->cgroups,  recorder->open_waits, recorder->pipeline, writer};
     if (r >= 0)
         r = sources_new(&sources, &recorder->sources);
-    IntakeConfig intake = {recorder->programs,
-                           recorder->cpus,
-                           recorder->processes,
-                           recorder->cgroups,
-                           recorder->kernel,
-                           recorder->sources,
-                           writer,
-                           recorder->monitor};
+    IntakeConfig intake = {recorder->programs, recorder->cpus,   recorder->processes,
+                           recorder->cgroups,  recorder->kernel, recorder->pipeline,
+                           recorder->sources,  writer,           recorder->monitor};
     if (r >= 0)
         r = intake_new(&intake, &recorder->intake);
     if (r >= 0)

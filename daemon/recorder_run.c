@@ -22,6 +22,7 @@
 
 /* Time that the monotonic clock did not see, a suspend or a step, becomes a gap. */
 static int flush(Recorder *recorder, Error *error) {
+    pipeline_store_ready(recorder->pipeline);
     nsec_t now = clock_now(CLOCK_MONOTONIC), until = clock_now(CLOCK_REALTIME);
     nsec_t since = until - (now - recorder->flushed_at);
     if (llabs(since - recorder->flushed_at_wall) < MAX_CLOCK_DRIFT)
@@ -63,7 +64,9 @@ static int turn(Recorder *recorder, int inputs) {
     job_pool_complete(recorder->jobs);
     int r = inputs & INPUT_BIT(INPUT_INDEXER) ? binaries_receive(recorder->binaries) : 0;
     mapped_files_advance(recorder->files);
-    pipeline_advance(recorder->pipeline, inputs != INPUT_BIT(INPUT_JOBS));
+    bool flush_is_next = recorder->drained_at >= recorder->flushed_at + STORE_FLUSH_INTERVAL;
+    pipeline_advance(recorder->pipeline,
+                     inputs == 0 || (flush_is_next && inputs != INPUT_BIT(INPUT_JOBS)));
     sources_advance(recorder->sources);
     monitor_advance(recorder->monitor);
     recorder->jobs_due_at = job_pool_dispatch(recorder->jobs);
@@ -129,7 +132,7 @@ int recorder_stop(Recorder *recorder, Error *error) {
     int inputs = 0;
     while (inputs >= 0 && turn(recorder, inputs) >= 0 &&
            recorder->drained_at - stopped_at < STOP_TIMEOUT &&
-           !(pipeline_is_empty(recorder->pipeline) && job_pool_is_idle(recorder->jobs)))
+           (pipeline_has_waiting(recorder->pipeline) || !job_pool_is_idle(recorder->jobs)))
         inputs = cadence_resume(&recorder->cadence)
                      ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
     /* A uprobe fires until its job has removed it. */

@@ -225,6 +225,11 @@ static ssize_t intern_child(Interner *interner, uint32_t parent, Frame *frame) {
 }
 
 ssize_t interner_stack(Interner *interner, Frame *const *stack, size_t depth) {
+    /* So that the frames wait for their hints together and not in turn. */
+    for (size_t i = 0; i < depth; i++)
+        if (stack[i]->memo.dictionary == interner->serial)
+            __builtin_prefetch(table_value(&interner->frames, stack[i]->memo.id));
+
     ssize_t node = 0;
     for (size_t i = 0; i < depth && node >= 0; i++)
         node = intern_child(interner, node, stack[i]);

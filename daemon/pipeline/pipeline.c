@@ -3,9 +3,12 @@
 #include "daemon/pipeline/walker.h"
 
 #define MAX_WAIT (20 * NSEC_PER_SEC)
-/* Else on a large host each job's end would wake us to start the next, with a few samples each. */
-#define BATCH_TIME (100 * NSEC_PER_MSEC)
+/* A runtime's job costs two wake-ups, so its samples gather for this long, or until they are so
+ * many. */
+#define BATCH_TIME (500 * NSEC_PER_MSEC)
+#define BATCH_SIZE 512
 #define MIN_TIME_BETWEEN_SCANS (5 * NSEC_PER_SEC)
+#define MAX_READY 1024
 
 /* A runtime does one batch at a time, since each may void the frames that the last one gave out. */
 typedef struct RuntimeJob {
@@ -14,7 +17,7 @@ typedef struct RuntimeJob {
     Process *process;
     Runtime *runtime;
     bool running;
-    bool is_due; /* the next batch may start */
+    bool is_urgent; /* the next batch has to read the process while it lives */
     nsec_t start_time;
     bool after_exit; /* the batch began after the process's last word */
     SampleList batch, next_batch;
@@ -23,6 +26,7 @@ typedef struct RuntimeJob {
 struct Pipeline {
     PipelineConfig config;
     SampleList waiting; /* for a scan or a file */
+    SampleList ready;   /* to be stored together */
     Table runtime_jobs; /* Process * -> RuntimeJob *, while it has samples */
     Table held;         /* Process * -> SampleList that waits for its exit */
     size_t count, bytes;
@@ -46,6 +50,7 @@ void pipeline_free(Pipeline *pipeline) {
         return;
     pipeline_give_up(pipeline);
     array_clear(&pipeline->waiting);
+    array_clear(&pipeline->ready);
     table_clear(&pipeline->runtime_jobs);
     table_clear(&pipeline->held);
     free(pipeline);
@@ -102,6 +107,21 @@ static void store(Pipeline *pipeline, RawSample *sample) {
 static void enlist(Pipeline *pipeline, SampleList *list, RawSample *sample) {
     if (!list || ARRAY_PUSH(list, sample) < 0)
         store(pipeline, sample);
+}
+
+void pipeline_store_ready(Pipeline *pipeline) {
+    ARRAY_FOREACH(sample, &pipeline->ready)
+        store(pipeline, *sample);
+    pipeline->ready.count = 0;
+}
+
+/* Other events go at once, as the scan for waits counts on their samples' progress. */
+static void store_soon(Pipeline *pipeline, RawSample *sample) {
+    if (sample->hand_over)
+        end_walk(pipeline, sample);
+    enlist(pipeline, sample->detail ? NULL : &pipeline->ready, sample);
+    if (pipeline->ready.count == MAX_READY)
+        pipeline_store_ready(pipeline);
 }
 
 static void wait_if_allowed(Pipeline *pipeline, RawSample *sample) {
@@ -225,9 +245,14 @@ static void queue_for_runtime(Pipeline *pipeline, RawSample *sample) {
     bool hung = job && job->running &&
                 pipeline->now - job->start_time > (has_room(pipeline) ? MAX_WAIT : NSEC_PER_SEC);
     if (job)
-        job->is_due |= sample->record.is_urgent || sample->hand_over ||
-                       pipeline->now - (nsec_t)sample->record.header.time > BATCH_TIME;
+        job->is_urgent |= sample->record.is_urgent || sample->hand_over;
     enlist(pipeline, job && !hung ? &job->next_batch : NULL, sample);
+}
+
+static bool batch_is_due(const RuntimeJob *job, nsec_t now) {
+    const SampleList *batch = &job->next_batch;
+    return job->is_urgent || job->process->end_time || batch->count >= BATCH_SIZE ||
+           now - (nsec_t)batch->items[0]->record.header.time > BATCH_TIME;
 }
 
 static void tend_runtime_jobs(Pipeline *pipeline, bool start_all) {
@@ -246,9 +271,9 @@ static void tend_runtime_jobs(Pipeline *pipeline, bool start_all) {
             free(job);
             continue;
         }
-        if (!start_all && !job->is_due && !job->process->end_time)
+        if (!start_all && !batch_is_due(job, pipeline->now))
             continue;
-        job->is_due = false;
+        job->is_urgent = false;
         job->batch = job->next_batch;
         job->next_batch = (SampleList){0};
         job->running = true;
@@ -289,7 +314,7 @@ static void advance(Pipeline *pipeline, RawSample *sample) {
     else if (needs_runtime(sample))
         queue_for_runtime(pipeline, sample);
     else
-        store(pipeline, sample);
+        store_soon(pipeline, sample);
 }
 
 void pipeline_add(Pipeline *pipeline, RawSample *sample) {
@@ -329,9 +354,10 @@ size_t pipeline_give_up(Pipeline *pipeline) {
     pipeline_stop_waiting_for_exit(pipeline);
     pipeline->giving_up = true;
     pipeline_advance(pipeline, true);
+    pipeline_store_ready(pipeline);
     return pipeline->count;
 }
 
-bool pipeline_is_empty(const Pipeline *pipeline) {
-    return pipeline->count == 0;
+bool pipeline_has_waiting(const Pipeline *pipeline) {
+    return pipeline->count > pipeline->ready.count;
 }

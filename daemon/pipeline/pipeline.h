@@ -34,8 +34,13 @@ void pipeline_add(Pipeline *pipeline, RawSample *sample);
  * more samples. Call it after a batch of anything. */
 void pipeline_advance(Pipeline *pipeline, bool start_all);
 
+/* Samples that lack nothing are stored many at a time, so that each finds in the caches much of
+ * what the last one read. Call this before a flush, and before a name that they may need is gone.
+ */
+void pipeline_store_ready(Pipeline *pipeline);
+
 /* No sample waits for an exit any more. */
 void pipeline_stop_waiting_for_exit(Pipeline *pipeline);
 /* Stores all that wait. Returns how many are lost, being in a job that hangs. */
 size_t pipeline_give_up(Pipeline *pipeline);
-bool pipeline_is_empty(const Pipeline *pipeline);
+bool pipeline_has_waiting(const Pipeline *pipeline);
