@@ -2,11 +2,12 @@
  * push all of ours out of the caches, so a walk costs what it reads; a memo is one read in place
  * of a search.
  *
- * All CPUs share the memos without a lock. An entry's check covers its key and its content, so one
- * that is half written, or another key's, is just not found. */
+ * A key is the hash_pair() of an owner and a place. All CPUs share the memos without a lock. An
+ * entry's check covers its key and its content, so one that is half written, or another key's, is
+ * just not found. */
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/hash.h"
 #include "bpf/walk.h"
 
 #define MEMO_BITS 15
@@ -22,11 +23,6 @@ struct {
     __type(key, __u32);
     __type(value, struct memo_entry);
 } memos SEC(".maps");
-
-/* Places of one owner never share a key. */
-static __always_inline __u64 memo_key(__u64 owner, __u64 place) {
-    return (owner * 0xc2b2ae3d27d4eb4fULL + place) * 0x9e3779b97f4a7c15ULL;
-}
 
 static __always_inline volatile struct memo_entry *memo_entry(__u64 key) {
     __u32 index = key >> (64 - MEMO_BITS);

@@ -2,7 +2,7 @@
  * race or a collision costs or saves one wake-up. */
 #pragma once
 
-#include "bpf/kernel_types.h"
+#include "bpf/hash.h"
 
 #define SEEN_SLOTS 8192
 /* A slot's bits count for 2^40 ns, 18 minutes, so that the filter never fills up. */
@@ -18,8 +18,8 @@ struct {
 } seen SEC(".maps");
 
 static __always_inline bool is_first_sight(__u64 owner, __u64 id, __u64 now) {
-    __u64 hash = (owner * 0xc2b2ae3d27d4eb4fULL ^ id) * 0x9e3779b97f4a7c15ULL;
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
+    __u64 hash = hash_pair(owner, id);
+    hash = hash_pair(0, hash ^ hash >> 32);
     __u32 index = (hash >> 32) % SEEN_SLOTS;
     __u64 *slot = bpf_map_lookup_elem(&seen, &index);
     if (!slot)

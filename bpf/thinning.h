@@ -34,7 +34,7 @@ enum lane_id {
 struct lane {
     __u64 window_start;
     __u64 volume, least_volume; /* of this window, and twice the last one's */
-    __u64 samples;              /* of this window's finished strides and long events */
+    __u64 samples_left;         /* until a storm; finished strides and long events count */
     __u64 stride, position, point;
     __u64 owed; /* the weight of samples that the ring had no room for */
 };
@@ -73,7 +73,7 @@ static __always_inline __u64 doublings_for_debt(__u64 now) {
 static __always_inline __u64 stride_for(const struct lane *lane) {
     __u64 volume = lane->volume > lane->least_volume ? lane->volume : lane->least_volume;
     __u64 strides = settings.samples_per_window;
-    if (lane->samples >= strides && strides > STORM_STRIDES)
+    if (lane->samples_left == 0 && strides > STORM_STRIDES)
         strides = STORM_STRIDES;
     return volume / strides + 1;
 }
@@ -99,7 +99,7 @@ static __always_inline __u64 weigh(struct lane *lane, __u64 amount, __u64 now) {
     __u64 room = lane->stride - lane->position;
     if (amount < room)
         return advance_in_stride(lane, amount);
-    lane->samples++;
+    lane->samples_left -= lane->samples_left > 0;
     if (amount >= lane->stride) {
         /* Starting over adds to the error, so a stride is kept until it is much too short. */
         if (lane->position == 0 || stride_for(lane) > 2 * lane->stride || doublings_for_debt(now))
@@ -111,22 +111,25 @@ static __always_inline __u64 weigh(struct lane *lane, __u64 amount, __u64 now) {
     return weight + (rest < lane->stride ? advance_in_stride(lane, rest) : rest);
 }
 
+/* A storm's strides blur a function's share, so only the default events pay that price. */
+static __always_inline __u64 samples_before_storm(__u32 id) {
+    return id == LANE_ALLOC || id >= LANE_WAIT ? ~0ULL : settings.samples_per_window;
+}
+
 /* Returns 0 to pass an event over, or else the amount that its sample stands for. */
 static __always_inline __u64 thin(__u32 id, __u64 amount, __u64 now) {
     struct lane *lane = bpf_map_lookup_elem(&lanes, &id);
     if (!lane)
         return 0;
     __u64 age = now - lane->window_start;
-    if ((__s64)age >= (__s64)THINNING_WINDOW) {
+    if (lane->window_start == 0 || (__s64)age >= (__s64)THINNING_WINDOW) {
         lane->least_volume = age < 2 * THINNING_WINDOW ? 2 * lane->volume : 0;
-        lane->volume = lane->samples = 0;
+        lane->volume = 0;
+        lane->samples_left = samples_before_storm(id);
         lane->window_start = now;
         begin_stride(lane, amount, now);
     }
     lane->volume += amount;
-    /* A storm's strides blur a function's share, so only the default events pay that price. */
-    if (id == LANE_ALLOC || id >= LANE_WAIT)
-        lane->samples = 0;
     __u64 weight = weigh(lane, amount, now);
     if (weight == 0)
         return 0;

@@ -73,7 +73,7 @@ WALK_INLINE bool walk_read_memory(walk_ref ref, __u64 address, void *out, __u32 
 
 WALK_INLINE __u64 generated_code_key(walk_ref ref, __u64 pc) {
     const struct walk_slot *slot = walk_slot(ref);
-    return slot ? memo_key(slot->process.start_time + slot->process.exec_id, pc) : 0;
+    return slot ? hash_pair(slot->process.start_time + slot->process.exec_id, pc) : 0;
 }
 
 WALK_INLINE bool walk_recall(walk_ref ref, __u64 pc, struct walk_memo *ret) {
@@ -123,7 +123,7 @@ WALK_INLINE int find_row(struct walk_slot *slot, __u64 offset) {
 
     /* Within an epoch, a place in a directory stands for one granule of one file. */
     __u64 key =
-        memo_key(slot->process.epoch, ((__u64)directory.at << UNWIND_GRANULE_BITS) + offset);
+        hash_pair(slot->process.epoch, ((__u64)directory.at << UNWIND_GRANULE_BITS) + offset);
     struct walk_memo memo;
     if (!memo_get(key, &memo)) {
         struct granule_rows rows;
