@@ -71,7 +71,7 @@ static struct settings choose_settings(const ProgramsConfig *config, EventSet ev
     };
     uint64_t bytes = config->frequency * cpus * RING_BYTES_PER_SAMPLE;
     if (events & ~EVENT_BIT(EVENT_CPU))
-        bytes += window * RING_BYTES_PER_BURST_SAMPLE;
+        bytes = MAX(2 * bytes, window * RING_BYTES_PER_BURST_SAMPLE); /* they may fill half of it */
     while (settings.ring_size < MIN(bytes, RING_MAX_SIZE))
         settings.ring_size *= 2;
     return settings;
