@@ -70,10 +70,8 @@ static void apply_sideband_event(Intake *intake, const SidebandEvent *event) {
 
 static void read_sideband(Intake *intake) {
     intake->sideband_read_at = clock_now(CLOCK_MONOTONIC);
-    SidebandFill fill = cpus_read_sideband(intake->config.cpus, &intake->sideband);
-    if (fill != SIDEBAND_EMPTY)
-        intake->outcome =
-            fill == SIDEBAND_CROWDED ? SIDEBAND_NEWS : MAX(intake->outcome, SIDEBAND_ROUTINE);
+    SidebandOutcome outcome = cpus_read_sideband(intake->config.cpus, &intake->sideband);
+    intake->outcome = MAX(intake->outcome, outcome);
 }
 
 /* A mapping's record is written before its code can run, so none that matters is missed. */

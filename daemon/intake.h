@@ -26,12 +26,6 @@ void intake_free(Intake *intake);
 /* Readable when BPF asks for a drain. */
 int intake_ring_fd(const Intake *intake);
 
-typedef enum SidebandOutcome {
-    SIDEBAND_QUIET,
-    SIDEBAND_ROUTINE, /* it told only of familiar files */
-    SIDEBAND_NEWS,
-} SidebandOutcome;
-
 SidebandOutcome intake_drain(Intake *intake);
 
 /* Follows CPUs that went offline or came online. */

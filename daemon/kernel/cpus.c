@@ -215,14 +215,14 @@ bool cpus_sideband_is_empty(const Cpus *cpus) {
     return true;
 }
 
-SidebandFill cpus_read_sideband(Cpus *cpus, SidebandQueue *queue) {
-    SidebandFill fullest = SIDEBAND_EMPTY;
+SidebandOutcome cpus_read_sideband(Cpus *cpus, SidebandQueue *queue) {
+    SidebandOutcome of_all = SIDEBAND_QUIET;
     ARRAY_FOREACH(cpu, &cpus->cpus) {
-        SidebandFill fill = sideband_ring_read(&cpu->ring, queue);
-        fullest = MAX(fullest, fill);
+        SidebandOutcome of_cpu = sideband_ring_read(&cpu->ring, queue);
+        of_all = MAX(of_all, of_cpu);
     }
     sideband_queue_sort(queue);
-    return fullest;
+    return of_all;
 }
 
 bool cpus_sideband_exceeds_scope(const Cpus *cpus) {

@@ -29,7 +29,7 @@ void cpus_stop_sampling(Cpus *cpus);
 /* Signals once for each new side-band record; a poll that finds it readable resets it. */
 int cpus_sideband_fd(const Cpus *cpus);
 bool cpus_sideband_is_empty(const Cpus *cpus);
-/* Returns how full the fullest ring was, of records of interest or not. */
-SidebandFill cpus_read_sideband(Cpus *cpus, SidebandQueue *queue);
+/* The outcome is by how full the rings were, of records of interest or not. */
+SidebandOutcome cpus_read_sideband(Cpus *cpus, SidebandQueue *queue);
 /* True where the kernel could not narrow the side band to the scope. */
 bool cpus_sideband_exceeds_scope(const Cpus *cpus);

@@ -102,9 +102,9 @@ static void queue_record(SidebandQueue *queue, const struct perf_event_header *h
     queue->events.items[queue->events.count++] = event;
 }
 
-SidebandFill sideband_ring_read(SidebandRing *ring, SidebandQueue *queue) {
+SidebandOutcome sideband_ring_read(SidebandRing *ring, SidebandQueue *queue) {
     if (sideband_ring_is_empty(ring))
-        return SIDEBAND_EMPTY;
+        return SIDEBAND_QUIET;
     uint64_t head = ring_head(ring), used = head - ring->page->data_tail;
     struct perf_event_header header;
     for (uint64_t tail = ring->page->data_tail; tail < head; tail += header.size) {
@@ -118,7 +118,7 @@ SidebandFill sideband_ring_read(SidebandRing *ring, SidebandQueue *queue) {
         }
     }
     __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
-    return used > ring->page->data_size / 4 ? SIDEBAND_CROWDED : SIDEBAND_ROOMY;
+    return used > ring->page->data_size / 4 ? SIDEBAND_NEWS : SIDEBAND_ROUTINE;
 }
 
 static int compare_events(const void *a, const void *b) {

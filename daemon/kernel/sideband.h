@@ -29,11 +29,12 @@ typedef struct SidebandQueue {
     uint64_t last_sequence;
 } SidebandQueue;
 
-typedef enum SidebandFill {
-    SIDEBAND_EMPTY,
-    SIDEBAND_ROOMY,
-    SIDEBAND_CROWDED, /* a long pause could overflow it */
-} SidebandFill;
+/* How soon the side band should be read again, in rising order. */
+typedef enum SidebandOutcome {
+    SIDEBAND_QUIET,
+    SIDEBAND_ROUTINE,
+    SIDEBAND_NEWS, /* it told of an unfamiliar file, or a long pause could overflow it */
+} SidebandOutcome;
 
 typedef struct SidebandRing {
     struct perf_event_mmap_page *page;
@@ -43,7 +44,7 @@ int sideband_ring_map(SidebandRing *ring, int event_fd);
 void sideband_ring_unmap(SidebandRing *ring);
 bool sideband_ring_is_empty(const SidebandRing *ring);
 /* Moves what the ring holds to the queue, which must then be sorted. */
-SidebandFill sideband_ring_read(SidebandRing *ring, SidebandQueue *queue);
+SidebandOutcome sideband_ring_read(SidebandRing *ring, SidebandQueue *queue);
 
 void sideband_queue_sort(SidebandQueue *queue);
 /* The next event if it is no later than `until`, or NULL. Valid until the next call on the queue.

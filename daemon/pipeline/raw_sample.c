@@ -48,23 +48,37 @@ bool hand_over_read(const HandOver *hand_over, uint64_t address, __u64 *ret) {
 RawSample *raw_sample_new(const struct sample_record *record, Process *process,
                           HandOver *hand_over) {
     size_t size = record->word_count * sizeof(__u64);
-    CLEANUP(freep) RawSample *sample = malloc(sizeof(*sample));
-    CLEANUP(freep) __u64 *words = malloc(MAX(size, sizeof(__u64)));
-    if (!sample || !words) {
+    RawSample *sample = malloc(sizeof(*sample) + size);
+    if (!sample) {
         hand_over_free(hand_over);
         return NULL;
     }
-    memcpy(words, record + 1, size);
     *sample = (RawSample){
         .record = *record,
-        .words = TAKE_PTR(words),
+        .words = sample->first_words,
         .process = process_ref(process),
         .hand_over = hand_over,
         .first_new_word = hand_over ? record->word_count : SIZE_MAX,
     };
+    memcpy(sample->words, record + 1, size);
     if (record->status == WALK_NEEDS_DAEMON && !hand_over)
         sample->record.status = WALK_STACK_COPY_SHORT;
-    return TAKE_PTR(sample);
+    return sample;
+}
+
+static void free_words(RawSample *sample) {
+    if (sample->words != sample->first_words)
+        free(sample->words);
+}
+
+int raw_sample_set_words(RawSample *sample, const __u64 *words, size_t count) {
+    __u64 *copy = reallocarray(NULL, MAX(count, 1), sizeof(*copy));
+    if (!copy)
+        return -ENOMEM;
+    free_words(sample);
+    sample->words = memcpy(copy, words, count * sizeof(*copy));
+    sample->record.word_count = count;
+    return 0;
 }
 
 void raw_sample_free(RawSample *sample) {
@@ -74,7 +88,7 @@ void raw_sample_free(RawSample *sample) {
     address_space_unref(sample->space);
     process_unref(sample->process);
     array_clear(&sample->generated);
-    free(sample->words);
+    free_words(sample);
     free(sample->detail);
     free(sample);
 }

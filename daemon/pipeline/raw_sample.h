@@ -43,6 +43,8 @@ typedef struct RawSample {
     FrameList generated;
     size_t hidden_words;     /* the outermost, which the last of those frames stands for */
     const char *thread_name; /* if the runtime knows a fuller one than the kernel */
+
+    __u64 first_words[]; /* `words`, until the daemon walks on */
 } RawSample;
 
 /* Copies the record and the words after it. Takes `hand_over`, which may be NULL, even on failure.
@@ -50,6 +52,7 @@ typedef struct RawSample {
 RawSample *raw_sample_new(const struct sample_record *record, Process *process,
                           HandOver *hand_over);
 void raw_sample_free(RawSample *sample);
+int raw_sample_set_words(RawSample *sample, const __u64 *words, size_t count);
 
 /* Drops the callers that BPF found by the rules of code that was no longer there. */
 void raw_sample_cut_at_stale_code(RawSample *sample);

@@ -67,14 +67,10 @@ static void load(Walker *walker, RawSample *sample) {
 
 static void save(const Walker *walker, enum walk_status status) {
     RawSample *sample = walker->sample;
-    size_t count = walker->walk.sample.word_count;
-    __u64 *words = reallocarray(sample->words, MAX(count, 1), sizeof(*words));
-    if (!words) {
+    if (raw_sample_set_words(sample, walker->walk.words, walker->walk.sample.word_count) < 0) {
         sample->record.status = WALK_STACK_COPY_SHORT;
         return;
     }
-    sample->words = memcpy(words, walker->walk.words, count * sizeof(*words));
-    sample->record.word_count = count;
     sample->record.status = status;
     sample->hand_over->position = walker->walk.position;
 }
