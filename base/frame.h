@@ -1,7 +1,7 @@
 /* A named frame: what the symbolizer makes, the store keeps and reports show. */
 #pragma once
 
-#include <stdint.h>
+#include "base/memo.h"
 
 /* Stored on disk: append only. */
 typedef enum FrameKind {
@@ -19,16 +19,11 @@ typedef enum FrameKind {
 
 #define FRAME_NAME_INCOMPLETE "[incomplete]"
 #define FRAME_NAME_UNKNOWN "[unknown]"
+/* Stands for the light subtrees that were cut from below its parent. */
+#define FRAME_NAME_PRUNED "[pruned]"
 
 /* Longer names are cut, in bytes. */
 #define FRAME_NAME_MAX 1024
-
-/* Where a writer of a store or an export notes the id that it gave an object, which spares it
- * hashing the object for every sample. The object's owner zeroes it at first, and again on any
- * change. */
-typedef struct Memo {
-    uint32_t dictionary, id;
-} Memo;
 
 /* Strings are borrowed, may hold any bytes, and are NULL where unknown. */
 typedef struct Frame {

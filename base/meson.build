@@ -1,4 +1,11 @@
-base_dependencies = [libsystemd, libxxhash, libm, dependency('inih'), cc.find_library('dl', required: false)]
+base_dependencies = [
+  libsystemd,
+  libxxhash,
+  libm,
+  threads,
+  dependency('inih'),
+  cc.find_library('dl', required: false),
+]
 base = declare_dependency(
   link_with: static_library(
     'base',
@@ -10,9 +17,11 @@ base = declare_dependency(
       'file.c',
       'library.c',
       'log.c',
+      'memo.c',
       'message.c',
       'privileges.c',
       'table.c',
+      'task.c',
       'text.c',
       'units.c',
     ),

@@ -3,7 +3,7 @@
 #include "daemon/kernel/hooks.h"
 #include "query/report/known_events.h"
 #include "query/report/summary.h"
-#include "store/writer.h"
+#include "store/listing.h"
 
 static const char *why_off(const Coverage *coverage, const char *name) {
     ARRAY_FOREACH(note, &coverage->notes)

@@ -9,7 +9,7 @@
 #include "cli/push/series.h"
 #include "cli/push/state.h"
 #include "cli/verbs.h"
-#include "store/writer.h"
+#include "store/listing.h"
 
 /* What Pyroscope takes by default. */
 #define DEFAULT_MAX_AGE NSEC_PER_HOUR

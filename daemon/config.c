@@ -7,6 +7,7 @@
 
 #include "base/config_file.h"
 #include "base/units.h"
+#include "store/listing.h"
 
 #define DEFAULT_FREQUENCY 49
 #define HELP_COLUMN 27

@@ -5,6 +5,7 @@
 
 #include "query/scan.h"
 #include "query/stack_rows.h"
+#include "store/rollup.h"
 
 typedef struct Summer {
     FunctionGrouping grouping;

@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/task.h"
 #include "store/listing.h"
 #include "store/seal.h"
 #include "store/sink.h"
-#include "store/task.h"
 
 typedef struct Bundle {
     Sink sink;

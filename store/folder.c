@@ -12,12 +12,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/task.h"
 #include "store/listing.h"
 #include "store/retention.h"
 #include "store/seal.h"
 #include "store/segment.h"
 #include "store/sink.h"
-#include "store/task.h"
 
 #define SYNC_INTERVAL (20 * NSEC_PER_SEC)
 #define MAX_CATCH_UP (3 * NSEC_PER_SEC)
@@ -118,10 +118,13 @@ static uint64_t used(const Folder *folder) {
 }
 
 static bool remove_oldest(Folder *folder) {
+    size_t count = folder->catalog.count;
     if (folder->rewriting.is_started && folder->rewrite.number == folder->catalog.items[0].number) {
         atomic_store(&folder->rewrite.stop, true);
         (void)await_rewrite(folder);
     }
+    if (folder->catalog.count < count) /* the rewrite found it gone */
+        return true;
     if (closed_files(folder) == 0)
         return false;
     remove_file(folder, folder->catalog.items);

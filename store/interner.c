@@ -1,7 +1,5 @@
 #include "store/interner.h"
 
-#include <stdatomic.h>
-
 /* Each is a little under a size at which its table doubles. */
 enum {
     MAX_NODES = 500000,
@@ -21,11 +19,6 @@ typedef struct FrameHint {
 } FrameHint;
 
 #define NO_PARENT UINT32_MAX
-
-uint32_t memo_new_dictionary(void) {
-    static atomic_uint serials;
-    return atomic_fetch_add(&serials, 1) + 1;
-}
 
 int interner_init(Interner *interner) {
     *interner = (Interner){

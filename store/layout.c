@@ -1,5 +1,6 @@
 #include "store/layout.h"
 
+#include "store/format.h"
 #include "store/record.h"
 
 enum {
@@ -11,7 +12,7 @@ enum {
 
 enum {
     POOL_BLOCK_SIZE = 64 << 10,
-    POOL_MAX_BLOCKS = 1536,
+    POOL_MAX_BLOCKS = FORMAT_MAX_PAYLOAD / POOL_BLOCK_SIZE,
 };
 
 void text_pool_clear(TextPool *pool) {

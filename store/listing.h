@@ -2,6 +2,9 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/error.h"
+
+#define STORE_DEFAULT_PATH "/var/lib/retroprof"
 
 typedef struct StoreFile {
     uint64_t number, size;
@@ -26,3 +29,12 @@ int store_list_range(int folder_fd, FileRange range, StoreFiles *files);
 static inline int store_list(int folder_fd, StoreFiles *files) {
     return store_list_range(folder_fd, (FileRange){0}, files);
 }
+
+/* The file in a folder that a rewrite or an import is built in. */
+#define STORE_UNFINISHED_NAME "unfinished"
+#define STORE_FILE_MODE 0640
+
+/* Creates the folder if need be, and returns its descriptor, which holds the lock. */
+int store_lock_folder(const char *path, Error *error);
+/* The time in milliseconds, unless the clock has gone back. */
+uint64_t store_next_number(uint64_t highest);

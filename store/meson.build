@@ -1,4 +1,4 @@
-store_dependencies = [base, libzstd, threads]
+store_dependencies = [base, libzstd]
 store = declare_dependency(
   link_with: static_library(
     'store',
@@ -12,12 +12,12 @@ store = declare_dependency(
       'listing.c',
       'logbook.c',
       'retention.c',
+      'rollup.c',
       'rows.c',
       'seal.c',
       'segment.c',
       'sheet.c',
       'sink.c',
-      'task.c',
       'totals.c',
       'tree.c',
       'tree_codec.c',

@@ -8,9 +8,6 @@
 #include "base/clock.h"
 #include "base/frame.h"
 
-/* A number for a Memo's `dictionary` that nothing else in the process has. */
-uint32_t memo_new_dictionary(void);
-
 /* Stored on disk: append only. */
 typedef enum Shape {
     SHAPE_POINT,    /* the value counts at `time`; a duration is only a latency */

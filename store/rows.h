@@ -12,7 +12,7 @@ typedef struct Row {
     uint64_t value, count;
     uint64_t merged; /* how many samples a total sums; 0 in a plain sample */
     uint32_t source;
-    uint32_t stack; /* a StackCode to write, and a node once read */
+    uint32_t stack; /* a stack's code to write, and a node once read */
     uint32_t cpu;
     uint32_t batch; /* of the journal, that it came in */
     uint32_t wait;  /* not 0 if it began as an open wait */

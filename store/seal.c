@@ -92,7 +92,8 @@ static int sort_frames(Sealer *sealer) {
 
     for (size_t i = 1; i < segment->tree.count; i++)
         segment->tree.items[i].frame = new_id[segment->tree.items[i].frame];
-    sealer->pruned_frame = new_id[sealer->pruned_frame];
+    if (sealer->thin)
+        sealer->pruned_frame = new_id[sealer->pruned_frame];
     free(segment->frames.items);
     segment->frames.items = TAKE_PTR(sorted);
     segment->frames.capacity = count + 1;

@@ -276,9 +276,8 @@ static int load_wait_ends(Segment *segment, Cursor *payload, void *context) {
     ARRAY_FOREACH(end, &ends) {
         if (end->wait >= FORMAT_MAX_WAITS || end->duration < 0 || end->duration > STORE_MAX_TIME)
             return -EBADMSG;
-        while (segment->wait_durations.count <= end->wait)
-            if (ARRAY_PUSH(&segment->wait_durations, 0) < 0)
-                return -ENOMEM;
+        if (ARRAY_EXTEND(&segment->wait_durations, end->wait + 1) < 0)
+            return -ENOMEM;
         segment->wait_durations.items[end->wait] = end->duration + 1;
     }
     return r;

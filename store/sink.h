@@ -30,12 +30,3 @@ int sink_set_limits(Sink *sink, const StoreLimits *limits, Error *error);
 int sink_open_folder(const char *path, const StoreLimits *limits, Sink **ret, Error *error);
 int sink_open_snapshot(int fd, Sink **ret, Error *error);
 int sink_open_import(const char *path, Sink **ret, Error *error);
-
-/* The file in a folder that a rewrite or an import is built in. */
-#define STORE_UNFINISHED_NAME "unfinished"
-#define STORE_FILE_MODE 0640
-
-/* Creates the folder if need be, and returns its descriptor, which holds the lock. */
-int store_lock_folder(const char *path, Error *error);
-/* The time in milliseconds, unless the clock has gone back. */
-uint64_t store_next_number(uint64_t highest);

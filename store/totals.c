@@ -1,5 +1,7 @@
 #include "store/totals.h"
 
+#include "store/rollup.h"
+
 enum {
     MAX_SCOPE_ENTRIES = 327000,
     MAX_ENTRIES = 81000,
@@ -34,14 +36,19 @@ static int compare_texts(const char *a, const char *b) {
 
 /* A name is one function in every build of its module. An address is not. */
 static int compare_functions(const Frame *a, const Frame *b) {
-    int order = compare_texts(a->module, b->module) ?: COMPARE(a->kind == FRAME_KERNEL, b->kind == FRAME_KERNEL) ?: compare_texts(a->name, b->name);
+    int order = compare_texts(a->module, b->module);
+    order = order ?: COMPARE(a->kind == FRAME_KERNEL, b->kind == FRAME_KERNEL);
+    order = order ?: compare_texts(a->name, b->name);
     if (order != 0 || a->name)
         return order;
     return compare_texts(a->build_id, b->build_id) ?: COMPARE(a->address, b->address);
 }
 
 int frame_compare(const Frame *a, const Frame *b) {
-    return compare_functions(a, b) ?: compare_texts(a->build_id, b->build_id) ?: COMPARE(a->kind, b->kind) ?: compare_texts(a->source_file, b->source_file) ?: COMPARE(a->source_line, b->source_line);
+    int order = compare_functions(a, b) ?: compare_texts(a->build_id, b->build_id);
+    order = order ?: COMPARE(a->kind, b->kind);
+    order = order ?: compare_texts(a->source_file, b->source_file);
+    return order ?: COMPARE(a->source_line, b->source_line);
 }
 
 static int find_first_alike(const Segment *segment, bool by_process, uint32_t *first_of) {

@@ -4,9 +4,6 @@
 
 #include "base/array.h"
 
-/* The marker frame that stands for the light subtrees which were cut from below its parent. */
-#define FRAME_NAME_PRUNED "[pruned]"
-
 typedef struct Node {
     uint32_t parent, frame;
 } Node;
@@ -23,25 +20,3 @@ void tree_sum_weights(const Tree *tree, uint64_t *weights);
  * and is spoilt. `map` gets the node that now stands for each old one. */
 int tree_prune(Tree *tree, uint64_t *weights, size_t max_nodes, uint32_t pruned_frame,
                uint32_t *map);
-
-#define FUNCTION_HIDDEN UINT32_MAX
-
-typedef struct RollupNode RollupNode;
-
-typedef struct FunctionSum {
-    uint64_t self, total;
-    uint32_t depth; /* how often it is on the path being walked */
-} FunctionSum;
-
-/* Turns values by node into self and total by function, in time that follows the nodes reached.
- * Start from a zeroed one with `tree` set. */
-typedef struct Rollup {
-    const Tree *tree;
-    RollupNode *nodes;
-} Rollup;
-
-void rollup_clear(Rollup *rollup);
-int rollup_add(Rollup *rollup, uint32_t node, uint64_t value);
-/* Adds what was added to `sums`, and forgets it. `function_of` has each frame's index in `sums`, or
- * FUNCTION_HIDDEN, which passes its self on to its caller. */
-void rollup_drain(Rollup *rollup, const uint32_t *function_of, FunctionSum *sums);

@@ -9,12 +9,10 @@
 #include "store/sheet.h"
 #include "store/tree.h"
 
+/* A stack's code is its place in its class, shifted left, and the class. A journal has every node
+ * in class 0, and a sealed segment only the root. */
 #define STACK_CLASS_BITS 3
 #define STACK_CLASSES (1 << STACK_CLASS_BITS)
-
-/* The place in the class, shifted left, and the class. A journal has every node in class 0, and a
- * sealed segment only the root. */
-typedef uint32_t StackCode;
 
 /* Each class's nodes. All are empty for a journal. */
 typedef struct StackClasses {

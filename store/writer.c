@@ -289,8 +289,8 @@ static int start_segment(StoreWriter *writer, const Span *resume) {
     return r;
 }
 
-static bool has_pending(const StoreWriter *writer) {
-    return writer->rows.count + writer->lives.count + writer->wait_ends.count > 0;
+static size_t count_pending(const StoreWriter *writer) {
+    return writer->rows.count + writer->lives.count + writer->wait_ends.count;
 }
 
 static bool segment_is_full(const StoreWriter *writer) {
@@ -313,8 +313,7 @@ static bool segment_is_due(const StoreWriter *writer) {
  * and the next flush reports it. */
 static int make_way(StoreWriter *writer) {
     bool is_full = segment_is_full(writer);
-    if (!is_full &&
-        writer->rows.count + writer->lives.count + writer->wait_ends.count < ROWS_PER_PART)
+    if (!is_full && count_pending(writer) < ROWS_PER_PART)
         return 0;
     if (write_batch(writer, NULL) == 0 && !is_full)
         return 0;
@@ -425,7 +424,7 @@ static int follow_clock(StoreWriter *writer, Span *span) {
     nsec_t before = writer->journal.until;
     if (!has_stepped && (before == 0 || llabs(span->since - before) <= CLOCK_STEP))
         return 0;
-    if (has_pending(writer))
+    if (count_pending(writer) > 0)
         (void)write_batch(writer, NULL);
     return start_segment(writer, span);
 }
@@ -451,8 +450,8 @@ int store_writer_flush(StoreWriter *writer, nsec_t since, nsec_t until, Error *e
 
 int store_writer_finish(StoreWriter *writer, Error *error) {
     /* An empty snapshot is still a snapshot. */
-    if (has_pending(writer) || writer->logbook.has_new_tallies || writer->journal.batches > 0 ||
-        (!writer->has_written && writer->sink->limits.max_size == 0))
+    if (count_pending(writer) > 0 || writer->logbook.has_new_tallies ||
+        writer->journal.batches > 0 || (!writer->has_written && writer->sink->limits.max_size == 0))
         (void)write_batch(writer, NULL);
     writer->sink->end_segment(writer->sink);
     return writer->sink->finish(writer->sink, error) ?: report_failure(writer, 0, error);

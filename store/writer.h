@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "store/record.h"
 
-#define STORE_DEFAULT_PATH "/var/lib/retroprof"
 #define STORE_DEFAULT_MAX_AGE (14 * NSEC_PER_DAY)
 /* The lowest size cap. */
 #define STORE_MIN_SIZE ((uint64_t)64 << 10)
@@ -14,7 +13,7 @@
 
 /* Zero means the default. */
 typedef struct StoreLimits {
-    uint64_t max_size; /* a tenth of the filesystem, at most 4 GiB */
+    uint64_t max_size; /* of the segments: a tenth of the filesystem, at most 4 GiB */
     nsec_t max_age;
     nsec_t segment_span; /* an hour */
 } StoreLimits;
@@ -36,8 +35,7 @@ void store_writer_free(StoreWriter *writer);
 DEFINE_CLEANUP(StoreWriter *, store_writer_free)
 
 int store_writer_set_limits(StoreWriter *writer, const StoreLimits *limits, Error *error);
-/* Those in force; for one file, the defaults. The size cap covers segments: a subfolder
- * is not the store's to count or touch. */
+/* Those in force; for one file, the defaults. */
 StoreLimits store_writer_limits(const StoreWriter *writer);
 /* Whether the folder's last recording before this writer was made in another boot. */
 bool store_writer_follows_reboot(const StoreWriter *writer);

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "query/report/grouping.h"
-#include "store/writer.h"
+#include "store/listing.h"
 
 #define HEAP_START_SIZE (64 << 20)
 #define HUGE_PAGE_SIZE ((uintptr_t)2 << 20)

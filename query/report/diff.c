@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/task.h"
 #include "query/report/conditions.h"
 #include "query/report/rebuilt_modules.h"
 #include "query/report/summary.h"
-#include "store/task.h"
 
 static const char *const normalization_names[] = {"rate", "share", "none"};
 

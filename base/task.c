@@ -1,4 +1,4 @@
-#include "store/task.h"
+#include "base/task.h"
 
 #include <signal.h>
 
