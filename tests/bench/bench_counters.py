@@ -5,7 +5,6 @@ this machine. Bytes are measured in the guest, whose cgroup v2 has the cpu and m
 """
 
 import argparse
-import os
 import shutil
 import tempfile
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from support import RETROPROF, RETROPROFD, ROOT, Cgroup, Daemon, compile_c
 from support.cost import MIB, measure
+from support.environment import CPUS
 from support.process import run
 from support.table import print_header, print_row
 
@@ -60,7 +60,7 @@ def cpu_share(processes, cgroups, seconds):
             time.sleep(WARM_UP_SECONDS)
             with measure(home, daemon.process.pid) as cost:
                 time.sleep(seconds)
-    return cost.process_seconds / cost.wall_seconds / os.cpu_count()
+    return cost.process_seconds / cost.wall_seconds / CPUS
 
 
 def growth_in_guest(processes, layouts, seconds):
@@ -87,4 +87,5 @@ def main():
         print_row(cgroups, f"{share:.3%}", readings, f"{growth / options.seconds * DAY / MIB:.1f}")
 
 
-main()
+if __name__ == "__main__":
+    main()

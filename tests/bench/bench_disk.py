@@ -8,57 +8,23 @@ import argparse
 import gzip
 import shutil
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
-from support import Cgroup, Daemon, Profile
-from support.loads import LOADS, Drive
+from bench.recordings import MIXES, record_loads
+from support import Profile
+from support.programs import window
+from support.segments import store_size
 from support.table import print_header, print_row
 
-MIXES = {"mix": ["tomcat", "g++", "postgresql"], "javac": ["javac"]}
 PPROF_SECONDS = 10
-MAX_LEAD_SECONDS = 1
-
-
-def drive_equally(drives: list[Drive], cgroups: list[Cgroup], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    before = [cgroup.cpu_seconds() for cgroup in cgroups]
-
-    def keep_going(index: int) -> None:
-        while time.monotonic() < deadline:
-            used = [c.cpu_seconds() - start for c, start in zip(cgroups, before, strict=True)]
-            if used[index] > min(used) + MAX_LEAD_SECONDS:
-                time.sleep(0.1)
-            else:
-                drives[index](1)
-
-    with ThreadPoolExecutor(len(drives)) as pool:
-        list(pool.map(keep_going, range(len(drives))))
-
-
-def record_loads(names: list[str], folder: Path, seconds: float, frequency: int) -> range:
-    """Records into folder/store, and returns the seconds since the epoch that it spans."""
-    with ExitStack() as stack:
-        parent = stack.enter_context(Cgroup())
-        cgroups = [parent.child(f"{name}.service") for name in names]
-        drives = []
-        for name, cgroup in zip(names, cgroups, strict=True):
-            (folder / name).mkdir()
-            drives.append(stack.enter_context(LOADS[name](cgroup, folder / name)))
-        start = int(time.time())
-        with Daemon(folder / "store", parent, "--frequency", frequency, "--events", "cpu"):
-            drive_equally(drives, cgroups, seconds)
-        return range(start, int(time.time()) + 1)
 
 
 def pprof_size(profile: Profile, seconds: range, scratch: Path) -> int:
     size = 0
     for since in seconds[::PPROF_SECONDS]:
-        window = ["--since", f"@{since}", "--until", f"@{since + PPROF_SECONDS}"]
+        span = window(since, since + PPROF_SECONDS)
         scratch.unlink(missing_ok=True)
-        profile.query("export", "--format", "pprof", "-o", scratch, *window)
+        profile.query("export", "--format", "pprof", "-o", scratch, *span)
         if scratch.exists():
             # The export compresses for speed; the peer gets gzip's default level.
             size += len(gzip.compress(gzip.decompress(scratch.read_bytes()), compresslevel=6))
@@ -82,7 +48,7 @@ def main() -> None:
             if options.keep:
                 shutil.copytree(profile.path, options.keep / name, dirs_exist_ok=True)
             samples = sum(profile.folded().values())
-            size = sum(path.stat().st_size for path in profile.path.glob("*.rprof"))
+            size = store_size(profile.path)
             pprof = pprof_size(profile, seconds, folder / "window.pprof")
             print_row(
                 name,

@@ -27,10 +27,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from support import Cgroup, Daemon, compile_c, compile_java, require_tool, wait_for
-from support.cost import bpf_statistics, bpf_total
+from support.cost import bpf_seconds, bpf_statistics
 from support.java import async_profiler_library
 from support.loads import LOADS
 from support.process import Command, background, run
+from support.segments import store_size
 from support.table import print_header, print_row
 
 DEFAULTS = "cpu,disk,fault"
@@ -65,7 +66,7 @@ def our_daemon(cgroup: Cgroup, folder: Path, events: str) -> Iterator[Meter]:
         Daemon(folder / "store", cgroup, "--events", events, home=home) as daemon,
     ):
         pid = daemon.process.pid
-        yield lambda: (home.cpu_seconds(), bpf_total(pid, "prog", "run_time_ns") / 1e9)
+        yield lambda: (home.cpu_seconds(), bpf_seconds(pid))
 
 
 def no_meter() -> tuple[float, float]:
@@ -164,7 +165,7 @@ CASES: dict[str, tuple[Callable[[Path], AbstractContextManager[Trial]], list[str
 }
 
 
-def spread(changes: list[float]) -> str:
+def quartiles(changes: list[float]) -> str:
     if len(changes) < 2:
         return ""
     low, median, high = statistics.quantiles(changes, method="inclusive")
@@ -181,8 +182,8 @@ def report(case: str, rounds: int, folder: Path) -> None:
             timed = {profiler: trial(profiler) for profiler in filter(is_ours, profilers)}
     for profiler in profilers:
         changes = (
-            spread([runs[profiler].elapsed / runs[""].elapsed - 1 for runs in results]),
-            spread([runs[profiler].workload / runs[""].workload - 1 for runs in results]),
+            quartiles([runs[profiler].elapsed / runs[""].elapsed - 1 for runs in results]),
+            quartiles([runs[profiler].workload / runs[""].workload - 1 for runs in results]),
         )
         if ours := timed.get(profiler):
             shares = (f"{part / ours.workload:.1%}" for part in (ours.bpf, ours.daemon))
@@ -194,19 +195,16 @@ def report(case: str, rounds: int, folder: Path) -> None:
 def idle_growth(store: Path, events: str) -> tuple[int, float]:
     """A sealed segment's size, and how many bytes a second it grew by once all were seen."""
 
-    def size() -> int:
-        return sum(file.stat().st_size for file in store.iterdir() if file.is_file())
-
     command = [compile_c("waits.c"), "stuck", IDLE_THREADS]
     with Cgroup() as cgroup, cgroup.background(command) as process:
         assert process.stdout and process.stdout.readline() == "stuck\n"
         with Daemon(store, cgroup, "--events", events) as daemon:
-            while "off-cpu" in events and len(daemon.samples("-e", "off-cpu")) < IDLE_THREADS:
-                time.sleep(2)
-            start = size()
+            if "off-cpu" in events:
+                wait_for(lambda: len(daemon.samples("-e", "off-cpu")) >= IDLE_THREADS, "all waits")
+            start = store_size(store)
             time.sleep(IDLE_SECONDS)
-            growth = (size() - start) / IDLE_SECONDS
-    return size(), growth
+            growth = (store_size(store) - start) / IDLE_SECONDS
+    return store_size(store), growth
 
 
 def report_idle(folder: Path) -> None:

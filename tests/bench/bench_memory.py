@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from support import Cgroup, Daemon, require_tool
-from support.cost import MIB, measure
+from support.cost import measure, mib
 from support.table import print_header, print_row
 
 SCRIPT = """
@@ -41,20 +41,12 @@ def report(title, commands, folder):
     ):
         for command in commands:
             target.run(command(folder))
-    stacks = daemon.stacks()
+    stacks, together = daemon.stacks(), cost.resident + cost.bpf_maps
     print_row(
         title,
         len(stacks),
         f"{sum('[incomplete]' not in stack for stack in stacks) / len(stacks):.1%}",
-        *(
-            f"{size / MIB:.1f}"
-            for size in [
-                cost.resident,
-                cost.bpf_maps,
-                cost.resident + cost.bpf_maps,
-                cost.helpers_resident,
-            ]
-        ),
+        *map(mib, [cost.resident, cost.bpf_maps, together, cost.helpers_resident]),
     )
 
 

@@ -12,18 +12,18 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from support import Cgroup, Daemon, compile_c, wait_for
-from support.cost import MIB, bpf_total, resident_bytes
+from support.cost import bpf_total, mib, resident_bytes
 from support.environment import CPUS
 from support.ledger import POINT_EVENTS, count_rows, read_tallies
 from support.programs import window
 from support.stacks import CHAIN, calls_through
 from support.table import print_checks, print_header, print_row
+from support.workloads import FOR_GOOD_MILLISECONDS
 
 FREQUENCY = 999
 DEPTH = 500
 BYTES_A_FRAME = 8
 PHASE_SECONDS = 4
-FOR_GOOD_MILLISECONDS = 10**9
 
 
 def overload(daemon, cgroup, stack):
@@ -65,7 +65,7 @@ def report(daemon, phases, shed):
     for title, (since, until, resident) in phases.items():
         status = daemon.json("status", *window(since, until))
         rate, whole = status["samples"] / (until - since), status["quality"]["whole_stacks"]
-        print_row(title, round(until - since), round(rate), f"{whole:.1%}", f"{resident / MIB:.1f}")
+        print_row(title, round(until - since), round(rate), f"{whole:.1%}", mib(resident))
 
     tallies = read_tallies(daemon)
     lost, rows = sum(tallies.lost.values()), sum(count_rows(daemon, e) for e in POINT_EVENTS)

@@ -7,16 +7,16 @@ recording's rate (see replay.c). Times are the best of several runs, with the fi
 import argparse
 import os
 import re
-import runpy
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from support import BUILD, RETROPROF, Cgroup, Daemon, require_tool
+from bench.recordings import record_mix, replay
+from support import RETROPROF, Cgroup, Daemon, require_tool
 from support.loads import LOADS
 from support.perf import perf_record
-from support.process import Command, run, words
+from support.process import Command, words
 from support.table import print_header, print_row
 
 REPLAY_START = 1700000000
@@ -45,7 +45,7 @@ def large_stores(recording: Path, folder: Path, samples: int, only: str, cpus: i
     sizes = [samples // 10, samples]
     for size in sizes:
         if not (folder / str(size)).exists():
-            run([BUILD / "tests/bench/replay", recording, folder / str(size), size], timeout=None)
+            replay(recording, folder / str(size), size)
 
     since = REPLAY_START + sizes[0] // REPLAY_RATE // 2
     minute = ["--since", f"@{since}", "--until", f"@{since + 60 * cpus / REPLAY_CPUS}"]
@@ -125,12 +125,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        if options.samples and not options.recording:
-            disk = runpy.run_path(str(Path(__file__).with_name("bench_disk.py")))
-            (folder / "mix").mkdir()
-            disk["record_loads"](disk["MIXES"]["mix"], folder / "mix", options.seconds, 999)
         if options.samples:
-            recording = options.recording or folder / "mix/store"
+            recording = options.recording or record_mix(folder / "mix", options.seconds)
             keep = options.keep or folder
             large_stores(recording, keep, options.samples, options.only, options.cpus)
             print()

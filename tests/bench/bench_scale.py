@@ -18,11 +18,12 @@ from pathlib import Path
 
 from support import Cgroup, Daemon, compile_c, compile_java
 from support.busy import kept_busy
-from support.cost import MIB, Cost, measure
+from support.cost import Cost, measure, mib
 from support.environment import CPUS
 from support.ledger import Tallies, read_tallies
 from support.programs import window
 from support.table import print_checks, print_header, print_row
+from support.workloads import FOR_GOOD_MILLISECONDS
 
 WARM_UP_SECONDS = 10
 SAMPLES_OF_256_CPUS = 12500
@@ -31,7 +32,6 @@ HEADROOM = 1.2
 # A run that still falls short is repeated, faster by what it lacked and by this.
 RETRY_MARGIN = 1.05
 MAX_FREQUENCY = 20000
-FOR_GOOD_MILLISECONDS = 10**9
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def print_result(result, tenth=None):
         f"{cost.bpf_seconds / cost.wall_seconds:.3%}",
         f"{cost.process_seconds / cost.wall_seconds:.3%}",
         f"{cost.cpu_seconds / cost.wall_seconds:.3%}" + growth(lambda of: of.cost.cpu_seconds),
-        f"{memory(result) / MIB:.1f}" + growth(memory),
+        mib(memory(result)) + growth(memory),
         sum(tallies.lost.values()),
         f"{sum(tallies.incomplete.values())} of {tallies.stored}",
         sum(tallies.missed.values()),

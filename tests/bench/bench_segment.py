@@ -18,7 +18,7 @@ from pathlib import Path
 
 from support import Cgroup, Daemon, Profile, compile_c
 from support.busy import kept_busy
-from support.cost import MIB, bpf_objects, measure
+from support.cost import bpf_objects, measure, mib
 from support.environment import CPUS
 from support.segments import segment_flags
 from support.table import print_header, print_row
@@ -64,10 +64,6 @@ def costs_until_sealed(daemon, home):
     with measure(home, daemon.process.pid) as after:
         time.sleep(1)
     return first, [*costs, after]
-
-
-def mib(size):
-    return f"{size / MIB:.1f}"
 
 
 def main():

@@ -5,22 +5,16 @@ usage: tests/bench/run unloading [SECONDS [REST [JDK]]]
 The JVM rests for REST milliseconds after every ten classes. It is sampled at 499 Hz.
 """
 
-import re
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from support import Cgroup, Daemon
+from support.cost import MIB, status_bytes
 from support.java import jdk_home, serials_in_copies, workload_classes
 
 STEPS = 10
-
-
-def anonymous_mib(pid: int) -> float:
-    found = re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-    assert found
-    return int(found[1]) / 1024
 
 
 def main(seconds: int = 300, rest: int = 0, release: int | None = None) -> None:
@@ -32,7 +26,7 @@ def main(seconds: int = 300, rest: int = 0, release: int | None = None) -> None:
         ):
             for step in range(1, STEPS + 1):
                 time.sleep(seconds / STEPS)
-                memory = anonymous_mib(daemon.process.pid)
+                memory = status_bytes(daemon.process.pid, "RssAnon") / MIB
                 print(f"{step * seconds / STEPS:5.0f} s {memory:6.1f} MiB", flush=True)
         samples = daemon.samples("--thread", "copy-*")
 

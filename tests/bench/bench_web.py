@@ -6,9 +6,7 @@ with Playwright's own work in the page. Run this with the tests' Python, which h
 """
 
 import argparse
-import os
 import random
-import runpy
 import statistics
 import tempfile
 import time
@@ -17,8 +15,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
-from support import BUILD
-from support.process import run
+from bench.recordings import record_mix, replay
+from support.cost import process_cpu_seconds
 from support.shop import import_samples, sample
 from support.table import print_header, print_row
 from support.web import chromium, serve, settle
@@ -54,11 +52,6 @@ def page_clock(page: Page) -> Callable[[], float]:
     return read
 
 
-def process_cpu_ms(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return 1000 * (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def report(title: str, times: list[float], cpu: float, target: int) -> None:
     cells = [
         f"{value:,.0f} ms" for value in (statistics.median(times), max(times), cpu / len(times))
@@ -70,7 +63,7 @@ def measure_loading(browser: Browser, store: Path) -> None:
     times = []
     with serve("--store", store) as server:
         samples = server.ask("groups", by="event")["samples"]
-        cpu = -process_cpu_ms(server.pid)
+        cpu = -1000 * process_cpu_seconds(server.pid)
         for _ in range(ROUNDS):
             page = browser.new_page(viewport={"width": 1440, "height": 900})
             clock = page_clock(page)
@@ -83,7 +76,7 @@ def measure_loading(browser: Browser, store: Path) -> None:
             assert page.locator(".error").count() == 0
             assert page.locator(".functions tbody tr").count() > 0
             page.close()
-        cpu += process_cpu_ms(server.pid)
+        cpu += 1000 * process_cpu_seconds(server.pid)
     report(f"Timeline and function table of {samples:,} samples", times, cpu, LOAD_TARGET_MS)
 
 
@@ -120,12 +113,7 @@ def measure_zooming(browser: Browser, store: Path) -> None:
 
 def large_store(folder: Path) -> Path:
     """The same as bench_query.py's."""
-    disk = runpy.run_path(str(Path(__file__).with_name("bench_disk.py")))
-    folder.mkdir()
-    disk["record_loads"](disk["MIXES"]["mix"], folder, 60, 999)
-    replay = [BUILD / "tests/bench/replay", folder / "store", folder / "large", LARGE_STORE_SAMPLES]
-    run(replay, timeout=None)
-    return folder / "large"
+    return replay(record_mix(folder / "mix", 60), folder / "large", LARGE_STORE_SAMPLES)
 
 
 def main() -> None:
@@ -135,7 +123,7 @@ def main() -> None:
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         print_header("In the browser", "Median", "Slowest", "CPU", "Runs", "Target")
         measure_zooming(browser, bushy_store(Path(folder)))
-        measure_loading(browser, options.store or large_store(Path(folder) / "mix"))
+        measure_loading(browser, options.store or large_store(Path(folder)))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from support import Cgroup, Daemon
+from support.shop import import_samples, shop_samples
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -31,3 +32,9 @@ def daemon(tmp_path, cgroup):
     """A daemon that samples `cgroup` at 999 Hz. After stop(), its store holds everything."""
     with Daemon(tmp_path / "store", cgroup, "--frequency", 999) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """A store of shop_samples(), which no test may change."""
+    return import_samples(tmp_path_factory.mktemp("shop") / "store", shop_samples())

@@ -22,6 +22,7 @@ from support import (
 )
 from support.process import run
 from support.stacks import CHAIN, assert_chain, summary, under
+from support.workloads import compile_go
 
 CONTAINER_ID = "5eed" + "0123456789" * 6
 
@@ -82,11 +83,8 @@ def test_stripped_frames_are_the_starts_of_their_functions(tmp_path):
 
 @pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["plain", "stripped"])
 def test_go(tmp_path, flags):
-    source = WORKLOADS / "chain.go"
-    go = [require_tool("go"), "build", *flags]
-    folder = build_cached([source], go, lambda out: run([*go, "-o", out / "chain", source]))
     chain = ["runtime.main", "main.main", "main.outer", "main.middle", "main.leaf"]
-    stacks = record(tmp_path, [folder / "chain"]).stacks()
+    stacks = record(tmp_path, [compile_go("chain.go", *flags)]).stacks()
     in_leaf = [stack for stack in stacks if stack[-1] == "main.leaf"]
     assert_chain(
         [[name.removesuffix(".abi0") for name in s] for s in in_leaf], chain, "runtime.goexit"

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Cgroup, Daemon, compile_c, wait_for
-from support.process import run
-from support.programs import RETROPROFD
+from support import Cgroup, Daemon, compile_c, wait_for
+from support.environment import PATIENCE_SECONDS
 from support.stacks import assert_chain, under
 
 
@@ -55,7 +54,7 @@ def test_a_sample_says_who_and_where(daemon, cgroup):
     unit = cgroup.child("shop.service")
     cpu = max(os.sched_getaffinity(0))
     with unit.background(["taskset", "-c", cpu, compile_c("chain.c"), 100]) as process:
-        process.wait()
+        process.wait(PATIENCE_SECONDS)
     daemon.stop()
 
     samples = daemon.samples("--unit", "shop", "--match", "chain_leaf")
@@ -142,43 +141,13 @@ def test_a_thread_outlives_the_main_one_and_renames_itself(daemon, cgroup):
     assert names[-1].encode()  # It is valid Unicode.
 
 
-def test_settings_come_from_the_config_file_and_flags_win(tmp_path, cgroup):
-    config = tmp_path / "retroprof.conf"
-    text = f"\ufeff# A comment\r\n\r\nstore = {tmp_path / 'unused'}\r\n  Frequency=250  \r\n"
-    config.write_bytes(text.encode())
-    with Daemon(tmp_path / "store", cgroup, config=config) as daemon:
-        cgroup.run([compile_c("chain.c"), 100])
-
-    assert {sample["value"] for sample in daemon.samples()} == {4_000_000}
-    assert not (tmp_path / "unused").exists()
-
-
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-def test_a_wrong_line_has_its_number_however_lines_end(tmp_path, end):
-    config = tmp_path / "retroprof.conf"
-    config.write_bytes(end.join(["# A comment", "", "frequency = often", ""]).encode())
-    result = run([RETROPROFD, "--config", config, "--check-config"], status=2)
-    assert f"{config}:3: frequency" in result.stderr
-
-
-def test_every_line_of_the_shipped_config_is_accepted(tmp_path, cgroup):
-    lines = (ROOT / "packaging/retroprof.conf").read_text().splitlines()
-    settings = [line[1:] for line in lines if re.match(r"#(?!cgroup|debug-dir)[a-z-]+ = ", line)]
-    assert len(settings) >= 8
-    config = tmp_path / "retroprof.conf"
-    config.write_text("\n".join(settings))
-    with Daemon(tmp_path / "store", cgroup, config=config) as daemon:
-        cgroup.run([compile_c("chain.c"), 200])
-    assert {sample["value"] for sample in daemon.samples()} == {10**9 // 49}
-
-
 def test_the_watchdog_is_fed_and_sigint_is_a_clean_stop(tmp_path, cgroup):
     with Daemon(tmp_path, cgroup, "--frequency", 999, env={"WATCHDOG_USEC": "400000"}) as daemon:
         for _ in range(3):
             daemon.await_notification("WATCHDOG=1")
         cgroup.run([compile_c("chain.c"), 100])
         daemon.process.send_signal(signal.SIGINT)
-        assert daemon.process.wait() == 0
+        assert daemon.process.wait(PATIENCE_SECONDS) == 0
     assert_chain(daemon.stacks())
 
 

@@ -9,15 +9,10 @@ import pytest
 from support import ROOT, Profile, require, require_tool, retroprof
 from support.environment import PATIENCE_SECONDS
 from support.process import run
-from support.shop import MARKUP, PERIOD, import_samples, sample, shop_samples
+from support.shop import MARKUP, PERIOD, import_samples, sample
 from support.web import chromium
 
 GOOD = json.dumps(sample(0, ["main"]))
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    return import_samples(tmp_path_factory.mktemp("exports") / "shop", shop_samples())
 
 
 def test_round_trip_keeps_every_key(tmp_path):

@@ -13,8 +13,10 @@ from datetime import UTC, datetime
 import pytest
 
 from support import RETROPROF, ROOT, background, compile_c, require_tool, retroprof, wait_for
+from support.environment import PATIENCE_SECONDS
 from support.process import run
 from support.pyroscope import Answer, Receiver, stack_totals
+from support.shop import import_samples
 
 CONTAINER = "3f" * 32
 SECRET = "hunter2-Zq9"
@@ -58,9 +60,7 @@ class Host:
         self.command += ["--url", url]
 
     def add(self, samples):
-        path = self.folder / "samples.jsonl"
-        path.write_text("".join(json.dumps(each) + "\n" for each in samples))
-        retroprof("import", "--store", self.store, path)
+        import_samples(self.store, samples)
         return samples
 
     def push(self, *flags, status=0):
@@ -101,13 +101,13 @@ def test_totals_and_times_arrive_once(host, receiver, tmp_path):
 
 def test_a_running_daemon_is_followed(daemon, cgroup, receiver, tmp_path):
     host = Host(tmp_path, receiver.url)
-    run(cgroup.wrap([compile_c("chain.c"), 300]))
+    cgroup.run([compile_c("chain.c"), 300])
     wait_for(daemon.samples, "samples in the store")
     with background(host.command) as pusher:
         wait_for(lambda: receiver.kept, "a profile")
         pusher.terminate()
-        assert pusher.wait() == 0
-    run(cgroup.wrap([compile_c("chain.c"), 300]))
+        assert pusher.wait(PATIENCE_SECONDS) == 0
+    cgroup.run([compile_c("chain.c"), 300])
     daemon.stop()
     host.push()
     cpu = [push for push in receiver.kept if push.labels["__name__"] == "process_cpu"]
@@ -248,7 +248,7 @@ def test_a_kill_repeats_only_the_request_in_flight(host, receiver, tmp_path):
             return Answer(0, keep=True)
 
         receiver.answer = kill_at_third
-        pusher.wait()
+        pusher.wait(PATIENCE_SECONDS)
     samples += host.add(several(prefix="later"))
     host.push()
     assert receiver.kept.pop(3).profile == receiver.kept[2].profile
@@ -271,7 +271,7 @@ def test_a_stop_awaits_the_answer_and_repeats_nothing(host, receiver, tmp_path):
         assert "another push" in host.push(status=1)
         pusher.terminate()
         signalled.set()
-        assert pusher.wait() == 0
+        assert pusher.wait(PATIENCE_SECONDS) == 0
     host.push()
     assert stack_totals(receiver.kept, tmp_path) == expected(samples)
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -48,22 +49,26 @@ def test_a_command_that_a_signal_ends_still_leaves_a_profile(tmp_path):
     assert_chain(Profile(tmp_path / "retroprof.rprof").stacks())
 
 
+@contextmanager
+def after_keystroke(number, script, folder):
+    """The recorder of a script, whose process group got the signal once the script was ready."""
+    command = [RETROPROF, "record", "--", "sh", "-c", script, compile_c("chain.c")]
+    with background(command, cwd=folder, start_new_session=True) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        os.killpg(recorder.pid, number)
+        yield recorder
+
+
 def test_ctrl_c_ends_the_command_and_keeps_the_profile(tmp_path):
     script = '"$0" 100; echo ready; exec sleep 600'
-    command = [RETROPROF, "record", "--", "sh", "-c", script, compile_c("chain.c")]
-    with background(command, cwd=tmp_path, start_new_session=True) as recorder:
-        assert recorder.stdout.readline() == "ready\n"
-        os.killpg(recorder.pid, signal.SIGINT)
+    with after_keystroke(signal.SIGINT, script, tmp_path) as recorder:
         assert recorder.wait(PATIENCE_SECONDS) in (-signal.SIGINT, 128 + signal.SIGINT)
     assert_chain(Profile(tmp_path / "retroprof.rprof").stacks())
 
 
 def test_ctrl_backslash_for_a_thread_dump_leaves_the_recording_whole(tmp_path):
     script = 'trap "" QUIT; echo ready; read go; "$0" 100; exit 7'
-    command = [RETROPROF, "record", "--", "sh", "-c", script, compile_c("chain.c")]
-    with background(command, cwd=tmp_path, start_new_session=True) as recorder:
-        assert recorder.stdout.readline() == "ready\n"
-        os.killpg(recorder.pid, signal.SIGQUIT)
+    with after_keystroke(signal.SIGQUIT, script, tmp_path) as recorder:
         recorder.stdin.close()
         assert recorder.wait(PATIENCE_SECONDS) == 7
     assert_chain(Profile(tmp_path / "retroprof.rprof").stacks())
@@ -127,6 +132,11 @@ def test_pid_records_a_running_process_and_leaves_it_running(tmp_path):
 def test_it_writes_a_flame_graph_directly(tmp_path):
     retroprof("record", "-o", tmp_path / "out.svg", "--", compile_c("chain.c"), 100)
     assert "chain_leaf" in "".join(ElementTree.parse(tmp_path / "out.svg").getroot().itertext())
+
+
+def test_htm_is_a_page_as_for_flame(tmp_path):
+    retroprof("record", "-o", tmp_path / "out.htm", "--", "true")
+    assert (tmp_path / "out.htm").read_bytes().lower().startswith(b"<!doctype html")
 
 
 def test_frequency_sets_what_a_sample_is_worth(tmp_path):

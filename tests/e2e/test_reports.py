@@ -10,15 +10,10 @@ from collections import Counter
 import pytest
 
 from support import Profile, retroprof
-from support.shop import MARKUP, ODD_APP, PERIOD, import_samples, sample, shop_samples, stamp
+from support.shop import MARKUP, ODD_APP, PERIOD, import_samples, sample, stamp
 
 SECOND = 10**9
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    return import_samples(tmp_path_factory.mktemp("reports") / "shop", shop_samples())
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +157,14 @@ def test_timeline_steps(shop):
     assert [line.count("#") for line in drawn[4:7]] == [20, 40, 20]
 
 
+def test_a_timeline_with_too_many_points_does_not_blame_the_step(tmp_path):
+    wait = {"event": "off-cpu", "value": 100 * SECOND, "duration": 100 * SECOND}
+    samples = [sample(0, ["f"], pid=pid, **wait) for pid in range(1, 52)]
+    store = import_samples(tmp_path / "store", samples)
+    result = store.query("timeline", "-e", "off-cpu", "--step", "1ms", "--by", "pid", status=2)
+    assert "too many points" in result.stderr
+
+
 def test_gaps_are_reported_and_are_not_zero(tmp_path):
     for start in (0, 60_000):
         store = import_samples(tmp_path / "store", [sample(start + n, ["f"]) for n in (0, 999)])
@@ -210,6 +213,7 @@ def test_a_heap_diff_gives_plain_bytes_and_objects(tmp_path):
     assert (row["function"], row["change"], row["count_change"]) == ("Order", 96, 4)
     assert store.query("diff", *sides).stdout.split()[-2:] == ["+4", "Order"]
     assert store.json("top", "-e", "heap")["rows"][0]["count"] == 6
+    assert store.json("top", "-e", "HEAP")["rows"][0]["count"] == 6
 
 
 def test_flame_graph_has_true_widths_and_keeps_names_text(shop, tmp_path):

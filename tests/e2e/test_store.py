@@ -1,4 +1,4 @@
-"""The store through kill -9, and stores that earlier releases wrote."""
+"""What a store still tells after kill -9, thinning or pruning, or in an earlier format."""
 
 import json
 import random

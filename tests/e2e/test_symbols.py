@@ -1,66 +1,29 @@
-"""The symbolizer's rules and names against binutils, and its ways to find debug files."""
+"""The symbolizer's rules and names, against binutils."""
 
-import itertools
-import os
 import re
-import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 from support import (
-    BUILD,
-    WORKLOADS,
-    background,
-    build_cached,
     compile_c,
     require,
-    require_tool,
-    wait_for,
 )
+from support.binutils import address_of, build_id, readelf_rows, symbols
+from support.indexes import ask, expected_rule, query
+from support.java import jdk_home
 from support.process import run
+from support.workloads import compile_go
 
-QUERY_INDEX = BUILD / "tests/unit/symbolizer/query_index"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 LIBC = LIBRARIES / "libc.so.6"
 LIBSTDCXX = LIBRARIES / "libstdc++.so.6"
 SUFFIX = r"(@|\.(cold|isra|part|constprop|localalias)\b).*"
 
 
-class Answer(NamedTuple):
-    start: str
-    name: str
-    rule: str
-
-    @property
-    def cfa(self):
-        return self.rule.split()[0]
-
-
-def ask(words, *arguments, **options):
-    text = "".join(f"{word:x}\n" if isinstance(word, int) else f"{word}\n" for word in words)
-    return run([QUERY_INDEX, *arguments], input=text, **options).stdout.splitlines()
-
-
-def query(path, addresses, *flags):
-    return [Answer(*line.split("\t")) for line in ask(addresses, *flags, path)]
-
-
 def libjvm():
-    return Path(require_tool("javac")).resolve().parents[1] / "lib/server/libjvm.so"
-
-
-def symbols(path, *flags):
-    """Each function's address, size and symbol, by nm."""
-    listing = run(["nm", "--defined-only", "-S", *flags, path]).stdout
-    found = re.findall(r"^(\w+) (?:(\w{16}) )?[TtWi] (.+)$", listing, re.M)
-    return [(int(address, 16), int(size or "0", 16), name) for address, size, name in found]
-
-
-def address_of(path, name):
-    return next(address for address, _, symbol in symbols(path) if symbol == name)
+    return jdk_home() / "lib/server/libjvm.so"
 
 
 def instructions(path, *flags):
@@ -69,46 +32,13 @@ def instructions(path, *flags):
     return {int(address, 16): text for address, text in found}
 
 
-def build_id(path):
-    return re.search(r"Build ID: (\w+)", run(["readelf", "-n", path]).stdout)[1]
-
-
-def readelf_rows(path):
-    """The first and last address of each row, with its columns."""
-    listing = run(["readelf", "-wN", "--debug-dump=frames-interp", path]).stdout
-    listing = re.sub(r"r\d+ \((\w+)\)", r"\1", listing)
-    initial = {}
-    for entry in listing.split("\n\n"):
-        title, *table = entry.strip().split("\n")
-        rows = [dict(zip(table[0].split(), line.split(), strict=True)) for line in table[1:]]
-        if " CIE " in title:
-            initial[title.split()[0]] = rows[0] if rows else {}
-        elif match := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", title):
-            rows = rows or [initial[match[1]] | {"LOC": match[2]}]
-            starts = [int(row["LOC"], 16) for row in rows] + [int(match[3], 16)]
-            for row, start, end in zip(rows, starts, starts[1:], strict=False):
-                if start < end:
-                    yield start, row
-                    yield end - 1, row
-
-
-def expected_rule(row):
-    """A pattern. readelf writes "exp" for any expression, and "u" for an untouched register."""
-    if row["ra"] in ("u", "exp"):
-        return "entry" if row["ra"] == "u" else "signal"
-    if row["CFA"] == "exp":
-        return r"(plt\d+|\*\(.*)"
-    rule = re.escape(row["CFA"]) + ("" if row["ra"] == "c-8" else f" ra={row['ra']}")
-    for register in ("rbp", "rbx"):
-        place = row.get(register, "u")
-        if place not in ("u", "s"):
-            rule += f" {register}=" + (place if place.startswith("c-") else "(exp|lost)")
-    return rule
+def library_path(name):
+    return libjvm() if name == "libjvm" else {"libc": LIBC, "libstdc++": LIBSTDCXX}[name]
 
 
 @pytest.mark.parametrize("library", ["libc", "libstdc++", "libjvm"])
 def test_rules_agree_with_readelf(library):
-    path = libjvm() if library == "libjvm" else LIBC if library == "libc" else LIBSTDCXX
+    path = library_path(library)
     rows = list(readelf_rows(path))
     answers = query(path, [address for address, _ in rows])
     differing = Counter(
@@ -128,7 +58,7 @@ def test_rules_agree_with_readelf(library):
 
 @pytest.mark.parametrize("library", ["libc", "libstdc++", "libjvm"])
 def test_names_agree_with_nm_and_cxxfilt(library):
-    path = libjvm() if library == "libjvm" else LIBC if library == "libc" else LIBSTDCXX
+    path = library_path(library)
     identity = build_id(path)
     debug = Path(f"/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
     require(library != "libc" or debug.exists(), "libc6-dbg is not installed")
@@ -200,11 +130,7 @@ def test_inferred_rules_agree_with_the_compiler(tmp_path):
     "flags", [[], ["-buildmode=pie"], ["-buildmode=pie", "-ldflags=-linkmode=external"]]
 )
 def test_go_table_agrees_with_dwarf(flags, tmp_path):
-    source, stripped = WORKLOADS / "chain.go", tmp_path / "stripped"
-    command = [require_tool("go"), "build", *flags, "-o"]
-    program = (
-        build_cached([source], command, lambda out: run([*command, out / "go", source])) / "go"
-    )
+    program, stripped = compile_go("chain.go", *flags), tmp_path / "stripped"
     run(["strip", "-o", stripped, program])
 
     listed = {at: name for at, _, name in symbols(program) if re.match(r"main\.[a-z]\w+$", name)}
@@ -220,114 +146,3 @@ def test_go_table_agrees_with_dwarf(flags, tmp_path):
     assert {"runtime.goexit", "runtime.systemstack"} <= differing and len(differing) < 40, differing
     roles = {answer.name: answer.cfa for answer in answers if answer.cfa in ("entry", "signal")}
     assert roles["runtime.mstart"] == "entry" and "runtime.sigtramp" not in roles
-
-
-class Split(NamedTuple):
-    program: Path
-    debug: Path
-    build_id: str
-    main: int
-
-    def name_of_main(self, *flags):
-        return query(self.program, [self.main], *flags)[0].name
-
-    def move_debug(self, to):
-        to.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(self.debug, to)
-
-    def in_tree(self, folder):
-        return folder / f".build-id/{self.build_id[:2]}/{self.build_id[2:]}.debug"
-
-    def late_name(self, *flags):
-        environment = os.environ | {"DEBUGINFOD_URLS": ""}
-        return ask([self.main + 1], "-b", self.build_id, *flags, env=environment)[0]
-
-
-def split(folder, *flags, compression="zlib"):
-    """A stripped program in FOLDER/bin, whose debug file lies where nothing looks."""
-    whole = compile_c("chain.c", *flags)
-    program, debug = folder / "bin/chain", folder / "chain.debug"
-    program.parent.mkdir(parents=True)
-    run(["objcopy", "--only-keep-debug", f"--compress-debug-sections={compression}", whole, debug])
-    run(["objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", whole, program])
-    identity = "" if "-Wl,--build-id=none" in flags else build_id(whole)
-    return Split(program, debug, identity, address_of(whole, "main"))
-
-
-@pytest.mark.parametrize("compression", ["none", "zlib", "zlib-gnu", "zstd"])
-def test_debug_frame_in_a_debug_file(compression, tmp_path):
-    files = split(tmp_path, "-fno-asynchronous-unwind-tables", compression=compression)
-    rows = list(readelf_rows(compile_c("chain.c", "-fno-asynchronous-unwind-tables")))
-    files.move_debug(tmp_path / "bin/chain.debug")
-    # With the code wiped out, nothing can be inferred from it.
-    run(["objcopy", "-O", "binary", "-j", ".text", files.program, tmp_path / "text"])
-    text = (tmp_path / "text").read_bytes()
-    files.program.write_bytes(files.program.read_bytes().replace(text, bytes(len(text))))
-    answers = query(files.program, [address for address, _ in rows])
-    assert "main" in {answer.name for answer in answers}
-    for (_, row), answer in zip(rows, answers, strict=True):
-        assert re.fullmatch(expected_rule(row), answer.rule)
-
-
-@pytest.mark.parametrize("identity", ["sha1", "none"])
-def test_debug_file_must_match(identity, tmp_path):
-    files = split(tmp_path, f"-Wl,--build-id={identity}")
-    other = split(tmp_path / "other", f"-Wl,--build-id={identity}", "-O1")
-    other.move_debug(tmp_path / "bin/chain.debug")
-    assert files.name_of_main() == ""
-    files.move_debug(tmp_path / "bin/.debug/chain.debug")
-    assert files.name_of_main() == "main"
-
-
-def test_cached_index_notices_a_new_debug_file(tmp_path):
-    files = split(tmp_path)
-    flags = ["-c", tmp_path / "cache", "-r", tmp_path]
-    assert query(files.program, [files.main + 1], *flags)[0][:2] == (f"{files.main:x}", "")
-    files.move_debug(files.in_tree(tmp_path / "usr/lib/debug"))
-    assert files.name_of_main(*flags) == "main"
-
-
-def test_debug_links_stay_in_the_root(tmp_path):
-    files = split(tmp_path)
-    link = files.in_tree(tmp_path / "root/usr/lib/debug")
-    link.parent.mkdir(parents=True)
-    link.symlink_to(files.debug)
-    assert files.name_of_main("-r", tmp_path / "root") == ""
-    assert files.name_of_main("-d", tmp_path / "root/usr/lib/debug") == "main"
-
-
-def test_another_users_debug_file_is_ignored(tmp_path):
-    require(os.geteuid() == 0, "giving a file away needs root")
-    files = split(tmp_path)
-    os.chown(files.debug, 12345, 12345)
-    files.move_debug(tmp_path / "bin/chain.debug")
-    assert files.name_of_main() == ""
-
-
-@pytest.mark.parametrize("layout", ["tree", "plain"])
-def test_late_names_from_a_folder(layout, tmp_path):
-    files = split(tmp_path / "build")
-    folder = tmp_path / "build/bin"
-    assert files.late_name("-d", folder) == ""
-    files.move_debug(files.in_tree(folder) if layout == "tree" else folder / "deep/any name")
-    assert files.late_name("-d", folder) == "main"
-    assert files.late_name() == ""
-
-
-def test_late_names_from_debuginfod(tmp_path):
-    require(os.geteuid() == 0, "a network namespace needs root")
-    files = split(tmp_path)
-    # debuginfod listens on every interface, so it gets a namespace that has only loopback.
-    script = f'{require_tool("busybox")} ip link set lo up && echo up && exec "$@" 2>/dev/null'
-    server = [require_tool("debuginfod"), "-p", 8002, "-d", tmp_path / "db", "-F", files.debug]
-    caches = (tmp_path / f"cache-{attempt}" for attempt in itertools.count())
-    with background(["unshare", "--net", "sh", "-c", script, "sh", *server], env={}) as process:
-        assert process.stdout.readline() == "up\n"
-        client = ["nsenter", f"--net=/proc/{process.pid}/ns/net", QUERY_INDEX, "-b", files.build_id]
-
-        def fetch():
-            url, cache = "http://127.0.0.1:8002", next(caches)
-            command = ["env", f"DEBUGINFOD_URLS={url}", f"DEBUGINFOD_CACHE_PATH={cache}", *client]
-            return run(command, input=f"{files.main:x}", env={}).stdout.strip()
-
-        assert wait_for(fetch, "debuginfod to serve the file") == "main"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from support import WORKLOADS, build_cached, compile_c, record, require_tool, wait_for
-from support.process import run
+from support import compile_c, record, wait_for
 from support.stacks import assert_chain
+from support.workloads import compile_go
 
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
@@ -15,9 +15,6 @@ def test_musl_without_any_unwind_tables(tmp_path, flags):
 
 
 def test_go_across_its_stacks(daemon, cgroup):
-    source = WORKLOADS / "crossing.go"
-    go = [require_tool("go"), "build", "-ldflags=-s"]
-    folder = build_cached([source], go, lambda out: run([*go, "-o", out / "crossing", source]))
     chain = [
         "runtime.goexit",
         "main.main",
@@ -31,7 +28,7 @@ def test_go_across_its_stacks(daemon, cgroup):
         return [stack for stack in daemon.stacks() if chain[-1] in stack]
 
     # The daemon finishes the first walks from copies of both stacks; BPF does the later ones.
-    with cgroup.background([folder / "crossing"]):
+    with cgroup.background([compile_go("crossing.go", "-ldflags=-s")]):
         wait_for(lambda: sum(chain[-2] in stack for stack in in_clock()) >= 100, "the clock")
     stacks = [stack for stack in in_clock() if chain[-2] in stack or stack[0] == "[incomplete]"]
     for some in stacks[:50], stacks[-50:]:

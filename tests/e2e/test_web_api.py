@@ -14,7 +14,7 @@ import pytest
 
 from support import Profile, retroprof
 from support.environment import PATIENCE_SECONDS
-from support.shop import MARKUP, ODD_APP, PERIOD, START, import_samples, sample, shop_samples, stamp
+from support.shop import MARKUP, ODD_APP, PERIOD, START, import_samples, sample, stamp
 from support.web import serve
 
 ROUTES = [
@@ -28,11 +28,6 @@ ROUTES = [
     "snapshot",
     "pprof",
 ]
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    return import_samples(tmp_path_factory.mktemp("web") / "store", shop_samples())
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from support import Profile, compile_c, record, retroprof
 from support.environment import PATIENCE_SECONDS, require_root
-from support.shop import MARKUP, ODD_APP, START, import_samples, sample, shop_samples, stamp
+from support.shop import MARKUP, ODD_APP, START, import_samples, sample, stamp
 from support.web import chromium, serve, settle
 
 ROW_HEIGHT = 19
@@ -45,11 +45,6 @@ def page(browser):
     yield page
     page.close()
     assert faults == []
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    return import_samples(tmp_path_factory.mktemp("web") / "store", shop_samples())
 
 
 @pytest.fixture(scope="module")

@@ -34,6 +34,10 @@ class Cost:
         return self.process_seconds + self.bpf_seconds
 
 
+def mib(size: float) -> str:
+    return f"{size / MIB:.1f}"
+
+
 @contextmanager
 def bpf_statistics() -> Iterator[None]:
     """The kernel times BPF programs for as long as this descriptor is open."""
@@ -63,6 +67,11 @@ def bpf_total(pid: int, kind: str, field: str) -> int:
     return sum(int(info[field]) for info in bpf_objects(pid, kind).values())
 
 
+def bpf_seconds(pid: int) -> float:
+    """The run time of the process's programs while bpf_statistics() was on."""
+    return bpf_total(pid, "prog", "run_time_ns") / 1e9
+
+
 def status_bytes(pid: int, field: str) -> int:
     """A size in /proc/PID/status, or 0 for a process that is gone."""
     with suppress(OSError):
@@ -83,11 +92,14 @@ def helpers_resident_bytes(home: Cgroup, pid: int) -> int:
     return sum(status_bytes(helper, "VmRSS") for helper in home.pids() if helper != pid)
 
 
+def process_cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # the clock of clock_getcpuclockid()
+
+
 def cpu_seconds_so_far(home: Cgroup, pid: int) -> tuple[float, float, float]:
     """In all processes of `home`, in `pid` alone, and in its BPF programs."""
-    own_clock = ~pid << 3 | 2  # as clock_getcpuclockid() makes it
-    own = time.clock_gettime(own_clock)
-    return home.cpu_seconds(), own, bpf_total(pid, "prog", "run_time_ns") / 1e9
+    own = process_cpu_seconds(pid)
+    return home.cpu_seconds(), own, bpf_seconds(pid)
 
 
 @contextmanager

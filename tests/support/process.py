@@ -42,3 +42,10 @@ def background(command: Command, **options: Any) -> Iterator[subprocess.Popen[st
             yield process
         finally:
             process.kill()
+
+
+def ask(process: subprocess.Popen[str], request: object) -> str:
+    """Sends a line to a process that was started with bufsize=1, and reads a line in reply."""
+    assert process.stdin and process.stdout
+    process.stdin.write(f"{request}\n")
+    return process.stdout.readline()

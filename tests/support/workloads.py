@@ -9,6 +9,9 @@ from pathlib import Path
 from support.environment import CACHE, WORKLOADS, require_tool
 from support.process import run
 
+# For a workload that the caller ends.
+FOR_GOOD_MILLISECONDS = 10**9
+
 
 def build_cached(sources: Sequence[Path], recipe: object, build: Callable[[Path], object]) -> Path:
     """The folder that `build` filled, now or earlier, for these sources and this recipe.
@@ -40,6 +43,13 @@ def compile_c(name: str, *flags: str, compiler: str = "gcc") -> Path:
         [compiler, arguments],
         lambda out: run([require_tool(compiler), source, *arguments, "-o", out / source.stem]),
     )
+    return folder / source.stem
+
+
+def compile_go(name: str, *flags: str) -> Path:
+    source = WORKLOADS / name
+    go = [require_tool("go"), "build", *flags]
+    folder = build_cached([source], go, lambda out: run([*go, "-o", out / source.stem, source]))
     return folder / source.stem
 
 

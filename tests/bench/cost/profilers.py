@@ -15,7 +15,7 @@ from bench.cost.interrupts import InterruptMeter, Interrupts
 from bench.cost.scene import Scene
 from support import Cgroup, Daemon, require_tool, wait_for
 from support.busy import unit_of
-from support.cost import Cost, bpf_objects, bpf_total, measure
+from support.cost import Cost, bpf_objects, bpf_seconds, measure
 from support.java import async_profiler_library
 from support.perf import perf_record, perf_stacks
 from support.process import run
@@ -93,8 +93,7 @@ class Retroprofd(Profiler):
         return measure(self.home, self.daemon.process.pid)
 
     def cpu_seconds(self):
-        bpf_seconds = bpf_total(self.daemon.process.pid, "prog", "run_time_ns") / 1e9
-        return super().cpu_seconds() + bpf_seconds
+        return super().cpu_seconds() + bpf_seconds(self.daemon.process.pid)
 
     @cached_property
     def timer_program(self) -> str:

@@ -2,7 +2,7 @@
 
 from bench.cost.slowdown import NONE
 from bench.cost.steady import Figures
-from support.cost import MIB
+from support.cost import mib
 from support.table import print_header, print_row, spread
 
 NOT_MEASURED = "-"
@@ -32,8 +32,8 @@ LEGEND = """
 """
 
 
-def mib(size: int) -> str:
-    return f"{size / MIB:.1f}" if size else NOT_MEASURED
+def memory_cell(size: int) -> str:
+    return mib(size) if size else NOT_MEASURED
 
 
 def print_cpu(results: dict[str, Figures]) -> None:
@@ -69,7 +69,7 @@ def print_others(results: dict[str, Figures], losses: dict[str, list[float]]) ->
         cost = figures.running
         print_row(
             name,
-            *map(mib, [figures.resident, cost.bpf_maps, cost.helpers_resident]),
+            *map(memory_cell, [figures.resident, cost.bpf_maps, cost.helpers_resident]),
             f"{figures.bytes_a_sample:.1f}" if figures.samples else NOT_MEASURED,
             f"{figures.whole_share:.1%}" if figures.samples else NOT_MEASURED,
             spread(losses.get(name, [])) or NOT_MEASURED,

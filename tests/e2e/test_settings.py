@@ -1,11 +1,13 @@
-"""What retroprofd does for its service manager: reloading, and the health line."""
+"""The daemon's config file: reading it, reloading it, and the health line that shows the result."""
 
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from support import RETROPROFD, Daemon, compile_c, wait_for
+from support import RETROPROFD, ROOT, Daemon, compile_c, wait_for
+from support.environment import PATIENCE_SECONDS
 from support.process import run
 
 
@@ -26,6 +28,33 @@ def reload(daemon, config, text, message):
     wait_for(lambda: message in daemon.log, f"'{message}' in the log")
 
 
+def test_settings_come_from_the_config_file_and_flags_win(tmp_path, cgroup, config):
+    text = f"\ufeff# A comment\r\n\r\nstore = {tmp_path / 'unused'}\r\n  Frequency=250  \r\n"
+    config.write_bytes(text.encode())
+    with Daemon(tmp_path / "store", cgroup, config=config) as daemon:
+        cgroup.run([compile_c("chain.c"), 100])
+
+    assert {sample["value"] for sample in daemon.samples()} == {4_000_000}
+    assert not (tmp_path / "unused").exists()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_wrong_line_has_its_number_however_lines_end(config, end):
+    config.write_bytes(end.join(["# A comment", "", "frequency = often", ""]).encode())
+    result = run([RETROPROFD, "--config", config, "--check-config"], status=2)
+    assert f"{config}:3: frequency" in result.stderr
+
+
+def test_every_line_of_the_shipped_config_is_accepted(tmp_path, cgroup, config):
+    lines = (ROOT / "packaging/retroprof.conf").read_text().splitlines()
+    settings = [line[1:] for line in lines if re.match(r"#(?!cgroup|debug-dir)[a-z-]+ = ", line)]
+    assert len(settings) >= 8
+    config.write_text("\n".join(settings))
+    with Daemon(tmp_path / "store", cgroup, config=config) as daemon:
+        cgroup.run([compile_c("chain.c"), 200])
+    assert {sample["value"] for sample in daemon.samples()} == {10**9 // 49}
+
+
 def test_limits_apply_at_once_and_a_wrong_file_changes_nothing(tmp_path, cgroup, config):
     with Daemon(tmp_path / "store", cgroup, config=config) as daemon:
         daemon.await_notification(health("100.0 MiB"))
@@ -39,16 +68,16 @@ def test_limits_apply_at_once_and_a_wrong_file_changes_nothing(tmp_path, cgroup,
 def test_without_a_supervisor_other_changes_wait_for_a_restart(tmp_path, cgroup, config):
     with Daemon(tmp_path / "store", cgroup, config=config) as daemon:
         reload(daemon, config, "frequency = 99\n", "need a restart")
-        run(cgroup.wrap([compile_c("chain.c"), 200]))
+        cgroup.run([compile_c("chain.c"), 200])
     assert {sample["value"] for sample in daemon.samples()} == {10**9 // 49}
 
 
 def test_a_supervisor_is_asked_for_the_restart(tmp_path, cgroup, config):
     env = {"RETROPROF_RESTARTS": "1"}
     with Daemon(tmp_path / "store", cgroup, config=config, env=env) as daemon:
-        run(cgroup.wrap([compile_c("chain.c"), 200]))
+        cgroup.run([compile_c("chain.c"), 200])
         reload(daemon, config, "frequency = 99\n", "restarting")
-        assert daemon.process.wait() == 75
+        assert daemon.process.wait(PATIENCE_SECONDS) == 75
     assert daemon.samples()
 
 

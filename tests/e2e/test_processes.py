@@ -1,7 +1,6 @@
-"""Who each process was, and what the host and its JVMs were going through."""
+"""Who each process was, and how it ended."""
 
 import os
-import re
 import shutil
 import signal
 import sys
@@ -21,10 +20,6 @@ PYTHON = os.path.realpath(sys.executable)
 
 def lives(profile, *selection):
     return profile.json("ps", *selection)["rows"]
-
-
-def total(profile, event, *selection):
-    return sum(one["value"] for one in profile.samples("--event", event, *selection))
 
 
 def make_jar(path):
@@ -125,35 +120,6 @@ def test_a_fork_storm_is_summed_up_by_app(tmp_path, cgroup):
     rows = lives(daemon, "--app", "storm")
     assert sum(row["count"] or 1 for row in rows) == 5001
     assert len(rows) < 2500
-
-
-def test_gc_pauses_agree_with_the_gc_log_and_are_warned_of(tmp_path, cgroup, daemon):
-    java = ["java", "-XX:+UseSerialGC", "-Xmx100m", "-cp", compile_java("Garbage.java")]
-    log = cgroup.run([*java, "-Xlog:gc", "Garbage", 2500]).stdout
-    cgroup.run([*java, "-XX:-UsePerfData", "Garbage", 300])
-    daemon.stop()
-
-    logged = sum(map(float, re.findall(r"Pause .* ([\d.]+)ms$", log, re.MULTILINE)))
-    counted, silent = (row["pid"] for row in lives(daemon, "--app", "Garbage"))
-    assert total(daemon, "jvm.gc.pause") / 1e6 == pytest.approx(logged, rel=0.1)
-    assert total(daemon, "jvm.safepoint.time") / 1e6 == pytest.approx(logged, rel=0.1)
-    assert 0 < max(s["value"] for s in daemon.samples("--event", "jvm.heap.used")) < 100 << 20
-    assert f"Garbage (pid {counted}) was stopped by GC pauses" in daemon.query("top").stderr
-    assert re.search(r"HOST CPU.* GC\b", daemon.query("timeline", "--step", "1s").stdout)
-
-    steps = daemon.json("timeline", "--step", "1s", "--pid", silent)["counters"]
-    assert {step["gc_pause"] for step in steps} == {None}
-
-
-def test_the_hosts_cpu_split_adds_up_to_its_cpus(tmp_path):
-    profile = record(tmp_path, [compile_c("split.c"), 1000])
-
-    readings = profile.samples("--event", "host.cpu.*")
-    span = sum(s["duration"] for s in readings if s["event"] == "host.cpu.user")
-    # With tick accounting, time that the hypervisor stole can count twice.
-    counted = sum(s["value"] for s in readings if s["event"] != "host.cpu.steal")
-    assert counted == pytest.approx(span * os.cpu_count(), rel=0.25)
-    assert total(profile, "host.cpu.user") + total(profile, "host.cpu.system") > 0.8e9
 
 
 def test_a_recorder_in_a_pid_namespace_uses_that_namespaces_ids(tmp_path):

@@ -1,0 +1,41 @@
+"""What nm and readelf say of a file, as ground truth."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from support.process import run
+
+
+def symbols(path: Path, *flags: str) -> list[tuple[int, int, str]]:
+    """Each function's address, size and symbol, by nm."""
+    listing = run(["nm", "--defined-only", "-S", *flags, path]).stdout
+    found = re.findall(r"^(\w+) (?:(\w{16}) )?[TtWi] (.+)$", listing, re.M)
+    return [(int(address, 16), int(size or "0", 16), name) for address, size, name in found]
+
+
+def address_of(path: Path, name: str) -> int:
+    return next(address for address, _, symbol in symbols(path) if symbol == name)
+
+
+def build_id(path: Path) -> str:
+    return run(["readelf", "-n", path]).stdout.split("Build ID: ")[1].split()[0]
+
+
+def readelf_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """The first and last address of each row, with its columns."""
+    listing = run(["readelf", "-wN", "--debug-dump=frames-interp", path]).stdout
+    listing = re.sub(r"r\d+ \((\w+)\)", r"\1", listing)
+    initial = {}
+    for entry in listing.split("\n\n"):
+        title, *table = entry.strip().split("\n")
+        rows = [dict(zip(table[0].split(), line.split(), strict=True)) for line in table[1:]]
+        if " CIE " in title:
+            initial[title.split()[0]] = rows[0] if rows else {}
+        elif match := re.search(r"FDE cie=(\w+) pc=(\w+)\.\.(\w+)", title):
+            rows = rows or [initial[match[1]] | {"LOC": match[2]}]
+            starts = [int(row["LOC"], 16) for row in rows] + [int(match[3], 16)]
+            for row, start, end in zip(rows, starts, starts[1:], strict=False):
+                if start < end:
+                    yield start, row
+                    yield end - 1, row
