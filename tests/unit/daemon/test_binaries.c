@@ -4,7 +4,7 @@
 
 #include "base/frame.h"
 #include "daemon/processes/binaries.h"
-#include "tests/unit/symbolizer/scratch.h"
+#include "tests/unit/scratch.h"
 
 DEFINE_CLEANUP(Binaries *, binaries_free)
 
@@ -107,8 +107,8 @@ static void test_a_time_out_is_not_final(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        scratch_test(test_large_indexes_leave_room_for_small_ones),
-        scratch_test(test_a_file_that_was_busy_is_indexed_later),
+        SCRATCH_TEST(test_large_indexes_leave_room_for_small_ones),
+        SCRATCH_TEST(test_a_file_that_was_busy_is_indexed_later),
         cmocka_unit_test(test_a_time_out_is_not_final),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "daemon/processes/pods.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/scratch.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define POD_FOLDER "pods/shop_orders-7d9_1a2b3c4d-0000-1111-2222-333344445555"
@@ -13,8 +13,7 @@ static void names_come_as_the_kubelet_makes_its_files(void **state) {
         ".scope",
         "/kubepods/besteffort/pod1a2b3c4d-0000-1111-2222-333344445555/" ID,
     };
-    char logs[] = "/tmp/retroprof-pods-XXXXXX";
-    assert_non_null(mkdtemp(logs));
+    const char *logs = *state;
     assert_int_equal(chdir(logs), 0);
     assert_int_equal(file_make_folders(POD_FOLDER, 0700), 0);
 
@@ -35,10 +34,9 @@ static void names_come_as_the_kubelet_makes_its_files(void **state) {
     PodNames none = {0};
     assert_false(pod_names_find(&none, logs, "/system.slice/docker-" ID ".scope"));
     assert_null(none.pod);
-    assert_int_equal(rmdir(POD_FOLDER) | rmdir("pods") | rmdir("containers") | rmdir(logs), 0);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(names_come_as_the_kubelet_makes_its_files)};
+    const struct CMUnitTest tests[] = {SCRATCH_TEST(names_come_as_the_kubelet_makes_its_files)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,8 @@ foreach name, link_args : {
   'damage': [],
   'matcher': [],
   'queries': [],
-  'writer': ['-Wl,--wrap=clock_gettime,--defsym=__wrap_clock_gettime=stepped_clock_gettime'],
+  'retention': ['-Wl,--wrap=clock_gettime,--defsym=__wrap_clock_gettime=stepped_clock_gettime'],
+  'writer': [],
 }
   program = executable(
     'test_' + name,

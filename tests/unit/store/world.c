@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "query/profile.h"
 #include "store/listing.h"
 
 const EventType world_cpu = {"cpu", "nanoseconds", SHAPE_POINT, 20408163};
@@ -130,6 +131,18 @@ void world_record(World *world, size_t count, nsec_t span) {
     world_flush(world, span);
 }
 
+void world_begin_wait(World *world, uint32_t tid, nsec_t time) {
+    Frame *stack[] = {&world->frames[0], &world->frames[8]};
+    Sample sample = {&world_off_cpu,
+                     time,
+                     .process = world->processes,
+                     .cgroup = world->cgroups,
+                     .tid = tid,
+                     .stack = stack,
+                     .depth = 2};
+    assert_int_equal(store_writer_begin_wait(world->writer, &sample), 0);
+}
+
 char *world_file(const World *world, size_t index) {
     CLEANUP(closep) int fd = open(world->path, O_RDONLY | O_CLOEXEC);
     CLEANUP(array_clear) StoreFiles files = {0};
@@ -153,6 +166,18 @@ uint64_t world_size(const World *world) {
 
 Query world_query(const World *world, const Selection *selection) {
     return (Query){.stores = &world->path, .store_count = 1, .selection = selection};
+}
+
+Coverage world_coverage(const World *world, const char *event, nsec_t since, nsec_t until) {
+    CLEANUP(selection_clear) Selection selection = {.since = since, .until = until};
+    assert_int_equal(selection_add(&selection, "event", event, NULL), 0);
+    Query query = world_query(world, &selection);
+    CLEANUP(profile_clear) Profile profile = {0};
+    assert_int_equal(query_profile(&query, &(ProfileOptions){0}, &profile, NULL), 0);
+    assert_int_equal(profile.coverage.damage.count, 0);
+    Coverage coverage = profile.coverage;
+    profile.coverage = (Coverage){0};
+    return coverage;
 }
 
 static uint64_t hash_number(uint64_t hash, uint64_t number) {

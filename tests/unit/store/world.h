@@ -42,12 +42,16 @@ Sample world_sample(World *world, nsec_t span);
 void world_flush(World *world, nsec_t span);
 /* Adds `count` samples over `span`, and flushes. */
 void world_record(World *world, size_t count, nsec_t span);
+/* Opens an off-cpu wait, which is no part of the truth. */
+void world_begin_wait(World *world, uint32_t tid, nsec_t time);
 
 /* The path of the folder's file with this index, which the caller frees. */
 char *world_file(const World *world, size_t index);
 /* Of every file in the folder. */
 uint64_t world_size(const World *world);
 Query world_query(const World *world, const Selection *selection);
+/* Of an event in a window, which must show no damage. The caller clears it. */
+Coverage world_coverage(const World *world, const char *event, nsec_t since, nsec_t until);
 
 uint64_t hash_text(uint64_t hash, const char *text);
 /* Of all that is stored of a sample. */

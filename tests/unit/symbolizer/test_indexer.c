@@ -7,8 +7,8 @@
 
 #include "base/units.h"
 #include "symbolizer/worker/sandbox.h"
+#include "tests/unit/scratch.h"
 #include "tests/unit/symbolizer/index_file.h"
-#include "tests/unit/symbolizer/scratch.h"
 
 #define SELF "/proc/self/exe"
 
@@ -173,12 +173,12 @@ static void test_sandbox(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_vdso),
-        scratch_test(test_bad_files_cost_only_themselves),
-        scratch_test(test_every_accepted_request_is_answered),
+        SCRATCH_TEST(test_bad_files_cost_only_themselves),
+        SCRATCH_TEST(test_every_accepted_request_is_answered),
         cmocka_unit_test(test_time_limit),
         cmocka_unit_test(test_nothing_is_inherited_or_left),
-        scratch_test(test_cache_is_reused_and_repaired),
-        scratch_test(test_cache_keeps_to_its_size),
+        SCRATCH_TEST(test_cache_is_reused_and_repaired),
+        SCRATCH_TEST(test_cache_keeps_to_its_size),
         cmocka_unit_test(test_unusable_cache),
         cmocka_unit_test(test_sandbox),
     };

@@ -1,5 +1,5 @@
 #include "symbolizer/kernel.h"
-#include "tests/unit/symbolizer/scratch.h"
+#include "tests/unit/scratch.h"
 
 #define CORE                                 \
     "ffffffff81000000 T _stext\n"            \
@@ -77,10 +77,10 @@ static void test_refresh_follows_modules(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        scratch_test(test_names_code_only),
-        scratch_test(test_hidden_addresses),
-        scratch_test(test_programs_come_and_go),
-        scratch_test(test_refresh_follows_modules),
+        SCRATCH_TEST(test_names_code_only),
+        SCRATCH_TEST(test_hidden_addresses),
+        SCRATCH_TEST(test_programs_come_and_go),
+        SCRATCH_TEST(test_refresh_follows_modules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

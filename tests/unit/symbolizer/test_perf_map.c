@@ -2,7 +2,7 @@
 
 #include "symbolizer/jit_symbols.h"
 #include "symbolizer/perf_map.h"
-#include "tests/unit/symbolizer/scratch.h"
+#include "tests/unit/scratch.h"
 
 static char map_path[64];
 

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "tests/unit/unit.h"
 
-#define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_make, scratch_remove)
+#define SCRATCH_TEST(test) cmocka_unit_test_setup_teardown(test, scratch_make, scratch_remove)
 
 typedef struct Path {
     char text[PATH_MAX];
