@@ -26,8 +26,8 @@ from support.table import print_header, print_row
 BUDGET_CPUS = 16
 RING_TYPES = {"27"}
 PER_CPU_TYPES = {"5", "6", "10"}
-# The last seconds of the run, which hold the sealing.
-SEALING_SECONDS = 10
+# The next journal appears with its first flush, so sealing may have begun this long before.
+FLUSH_SECONDS = 6
 
 
 def maps_bytes(pid, types):
@@ -52,18 +52,23 @@ def default_ring_bytes(cpus):
         return maps_bytes(daemon.process.pid, RING_TYPES)
 
 
-def costs_until_sealed(daemon, home):
-    """Returns the first segment, and the cost of each second until it was sealed."""
-    costs, first = [], None
-    while not first or not segment_flags(first):
-        with measure(home, daemon.process.pid) as cost:
-            time.sleep(1)
-        assert daemon.process.poll() is None, daemon.log
-        costs.append(cost)
-        first = min(daemon.path.glob("*.rprof"), default=None)
-    with measure(home, daemon.process.pid) as after:
+def cost_of_a_second(daemon, home):
+    assert daemon.process.poll() is None, daemon.log
+    with measure(home, daemon.process.pid) as cost:
         time.sleep(1)
-    return first, [*costs, after]
+    return cost
+
+
+def follow_first_segment(daemon, home):
+    """Returns it, and the cost of each second while it was filled and while it was sealed."""
+    costs, segments = [], []
+    while len(segments) < 2:
+        costs.append(cost_of_a_second(daemon, home))
+        segments = sorted(daemon.path.glob("*.rprof"))
+    filling = max(len(costs) - FLUSH_SECONDS, 1)
+    while not segment_flags(segments[0]):
+        costs.append(cost_of_a_second(daemon, home))
+    return segments[0], costs[:filling], [*costs[filling:], cost_of_a_second(daemon, home)]
 
 
 def main():
@@ -77,16 +82,17 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Cgroup() as target, Cgroup() as home:
         flags = ["--frequency", options.frequency, "--segment-span", options.span]
         with kept_busy(target), Daemon(Path(folder), target, *flags, home=home) as daemon:
-            segment, costs = costs_until_sealed(daemon, home)
+            segment, before, during = follow_first_segment(daemon, home)
+            costs = before + during
             pid = daemon.process.pid
             per_cpu_maps, perf_rings = maps_bytes(pid, PER_CPU_TYPES), perf_rings_bytes(pid)
             fixed_maps = costs[-1].bpf_maps - per_cpu_maps - maps_bytes(pid, RING_TYPES)
         samples = Profile(segment).json("top")["samples"]
 
-    resident = [cost.resident for cost in costs]
-    filled, sealing = resident[-SEALING_SECONDS:][0], max(resident[-SEALING_SECONDS:])
+    filled = before[-1].resident
+    sealing, peak = (max(cost.resident for cost in some) for some in (during, costs))
     seconds = sum(cost.wall_seconds for cost in costs)
-    print(f"The segment ended after {seconds:.0f} s and {samples} cpu samples.")
+    print(f"The segment was sealed after {seconds:.0f} s and {samples} cpu samples.")
     print(f"The workers' peak was {mib(max(cost.helpers_resident for cost in costs))} MiB.\n")
     print_header(
         *["MiB", "Resident before sealing", "While sealing", "Peak of the run"],
@@ -95,8 +101,8 @@ def main():
     for cpus in CPUS, BUDGET_CPUS:
         maps = fixed_maps + per_cpu_maps * cpus / CPUS + default_ring_bytes(cpus)
         kernel = [maps, perf_rings * cpus / CPUS]
-        totals = [sealing + sum(kernel), max(resident) + sum(kernel)]
-        print_row(f"{cpus} CPUs", *map(mib, [filled, sealing, max(resident), *kernel, *totals]))
+        totals = [sealing + sum(kernel), peak + sum(kernel)]
+        print_row(f"{cpus} CPUs", *map(mib, [filled, sealing, peak, *kernel, *totals]))
 
 
 if __name__ == "__main__":
