@@ -3,9 +3,9 @@
  * finer than a cgroup, the segment's stacks are rolled up instead. */
 #include "query/functions.h"
 
+#include "query/rollup.h"
 #include "query/scan.h"
 #include "query/stack_rows.h"
-#include "store/rollup.h"
 
 typedef struct Summer {
     FunctionGrouping grouping;

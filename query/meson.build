@@ -15,6 +15,7 @@ query = declare_dependency(
       'namer.c',
       'open_stores.c',
       'profile.c',
+      'rollup.c',
       'scan.c',
       'scan_rows.c',
       'selection.c',

@@ -12,7 +12,6 @@ store = declare_dependency(
       'listing.c',
       'logbook.c',
       'retention.c',
-      'rollup.c',
       'rows.c',
       'seal.c',
       'segment.c',

@@ -1,7 +1,5 @@
 #include "store/totals.h"
 
-#include "store/rollup.h"
-
 enum {
     MAX_SCOPE_ENTRIES = 327000,
     MAX_ENTRIES = 81000,
@@ -19,11 +17,6 @@ typedef struct TotalKey {
 typedef struct Sums {
     uint64_t value, samples, count, duration;
 } Sums;
-
-typedef struct ScopeEntry {
-    TotalKey key;
-    uint64_t value;
-} ScopeEntry;
 
 /* In `by_scope`, the entry that counts a scope's samples. */
 #define DETAIL_SAMPLES UINT32_MAX
@@ -187,101 +180,12 @@ static void write_function_part(FunctionTotals *rows, uint32_t event, Batch *bat
     rows->count = 0;
 }
 
-typedef struct FunctionSummer {
-    Rollup rollup;
-    uint32_t *function_of;
-    FunctionSum *sums;
-    FunctionTotals rows;
-} FunctionSummer;
-
-static void function_summer_clear(FunctionSummer *summer) {
-    rollup_clear(&summer->rollup);
-    free(summer->function_of);
-    free(summer->sums);
-    array_clear(&summer->rows);
-}
-
-static int sum_scope(FunctionSummer *summer, const ScopeEntry *entries, size_t count,
-                     size_t frame_count) {
-    FunctionTotal all = {.source = entries->key.source};
-    for (const ScopeEntry *entry = entries; entry < entries + count; entry++) {
-        if (entry->key.detail == DETAIL_SAMPLES) {
-            all.samples = entry->value;
-            continue;
-        }
-        all.total += entry->value;
-        if (rollup_add(&summer->rollup, entry->key.detail, entry->value) < 0)
-            return -ENOMEM;
-    }
-    rollup_drain(&summer->rollup, summer->function_of, summer->sums);
-
-    int r = ARRAY_PUSH(&summer->rows, all);
-    for (uint32_t i = 0; r == 0 && i < frame_count; i++) {
-        FunctionSum *sum = &summer->sums[i];
-        if (sum->total == 0 && sum->self == 0)
-            continue;
-        r = ARRAY_PUSH(&summer->rows, (FunctionTotal){all.source, i + 1, sum->self, sum->total, 0});
-        *sum = (FunctionSum){0};
-    }
-    return r;
-}
-
-static int compare_scope_entries(const void *left, const void *right, void *sources) {
-    uint32_t a = ((const ScopeEntry *)left)->key.source,
-             b = ((const ScopeEntry *)right)->key.source;
-    const Source *source = sources;
-    return COMPARE(source[a].event, source[b].event) ?: COMPARE(a, b);
-}
-
-static int write_scopes(const Segment *segment, const ScopeEntry *entries, size_t count,
-                        Batch *batch) {
-    const Frame *frames = segment->frames.items;
-    size_t frame_count = segment->frames.count;
-    CLEANUP(function_summer_clear)
-    FunctionSummer summer = {
-        .rollup.tree = &segment->tree,
-        .function_of = calloc(frame_count + 1, sizeof(uint32_t)),
-        .sums = calloc(frame_count + 1, sizeof(FunctionSum)),
-    };
-    if (!summer.function_of || !summer.sums)
-        return -ENOMEM;
-    for (size_t i = 1; i < frame_count; i++)
-        summer.function_of[i] =
-            compare_functions(&frames[i - 1], &frames[i]) == 0 ? summer.function_of[i - 1] : i;
-
-    for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && entries[end].key.source == entries[start].key.source)
-            end++;
-        if (sum_scope(&summer, entries + start, end - start, frame_count) < 0)
-            return -ENOMEM;
-        uint32_t event = segment->sources.items[entries[start].key.source].event;
-        if (end == count || segment->sources.items[entries[end].key.source].event != event ||
-            summer.rows.count + frame_count >= FORMAT_MAX_RECORDS)
-            write_function_part(&summer.rows, event, batch);
-    }
-    return 0;
-}
-
-int totals_write_functions(Totals *totals, Batch *batch) {
-    size_t count = totals->by_scope.count;
-    CLEANUP(freep) ScopeEntry *entries = calloc(count + 1, sizeof(*entries));
-    if (!entries)
-        return -ENOMEM;
-    for (size_t i = 0; i < count; i++)
-        entries[i] = (ScopeEntry){*(const TotalKey *)table_key(&totals->by_scope, i),
-                                  *(uint64_t *)table_value(&totals->by_scope, i)};
-    table_clear(&totals->by_scope);
-    qsort_r(entries, count, sizeof(*entries), compare_scope_entries,
-            totals->segment->sources.items);
-    return write_scopes(totals->segment, entries, count, batch);
-}
-
 typedef struct SumsOrder {
     const Table *table;
     const Source *sources;
 } SumsOrder;
 
-static int compare_sums(const void *left, const void *right, void *context) {
+static int compare_entries(const void *left, const void *right, void *context) {
     const SumsOrder *order = context;
     const TotalKey *a = table_key(order->table, *(const uint32_t *)left);
     const TotalKey *b = table_key(order->table, *(const uint32_t *)right);
@@ -289,15 +193,110 @@ static int compare_sums(const void *left, const void *right, void *context) {
                ?: COMPARE(a->source, b->source) ?: COMPARE(a->detail, b->detail);
 }
 
+/* The indexes of a table's entries by event, source and detail, or NULL. */
+static uint32_t *order_entries(const Segment *segment, const Table *table) {
+    uint32_t *order = calloc(table->count + 1, sizeof(*order));
+    if (!order)
+        return NULL;
+    for (size_t i = 0; i < table->count; i++)
+        order[i] = i;
+    qsort_r(order, table->count, sizeof(*order), compare_entries,
+            &(SumsOrder){table, segment->sources.items});
+    return order;
+}
+
+typedef struct FunctionTally {
+    uint64_t self, total;
+    uint32_t last_stack; /* so that recursion counts once */
+} FunctionTally;
+
+typedef struct FunctionSummer {
+    const Segment *segment;
+    uint32_t *function_of; /* by frame: the first frame of its function */
+    FunctionTally *tallies;
+    uint32_t stacks;
+    FunctionTotal scope;
+    FunctionTotals rows;
+} FunctionSummer;
+
+static void function_summer_clear(FunctionSummer *summer) {
+    free(summer->function_of);
+    free(summer->tallies);
+    array_clear(&summer->rows);
+}
+
+/* Walks each stack whole. Summing up the tree would be quicker, but double the memory of a seal. */
+static void sum_entry(FunctionSummer *summer, uint32_t detail, uint64_t value) {
+    if (detail == DETAIL_SAMPLES) {
+        summer->scope.samples = value;
+        return;
+    }
+    const Node *nodes = summer->segment->tree.items;
+    summer->scope.total += value;
+    summer->stacks++;
+    for (uint32_t node = detail; node != 0; node = nodes[node].parent) {
+        FunctionTally *tally = &summer->tallies[summer->function_of[nodes[node].frame]];
+        tally->self += node == detail ? value : 0;
+        tally->total += tally->last_stack != summer->stacks ? value : 0;
+        tally->last_stack = summer->stacks;
+    }
+}
+
+static int end_scope(FunctionSummer *summer, uint32_t source) {
+    summer->scope.source = source;
+    int r = ARRAY_PUSH(&summer->rows, summer->scope);
+    summer->scope = (FunctionTotal){0};
+    for (uint32_t i = 0; r == 0 && i < summer->segment->frames.count; i++) {
+        FunctionTally *tally = &summer->tallies[i];
+        if (tally->total == 0 && tally->self == 0)
+            continue;
+        r = ARRAY_PUSH(&summer->rows, (FunctionTotal){source, i + 1, tally->self, tally->total, 0});
+        *tally = (FunctionTally){0};
+    }
+    return r;
+}
+
+int totals_write_functions(Totals *totals, Batch *batch) {
+    const Segment *segment = totals->segment;
+    const Source *sources = segment->sources.items;
+    const Frame *frames = segment->frames.items;
+    size_t frame_count = segment->frames.count;
+    Table *table = &totals->by_scope;
+    CLEANUP(freep) uint32_t *order = order_entries(segment, table);
+    CLEANUP(function_summer_clear)
+    FunctionSummer summer = {
+        .segment = segment,
+        .function_of = calloc(frame_count + 1, sizeof(uint32_t)),
+        .tallies = calloc(frame_count + 1, sizeof(FunctionTally)),
+    };
+    if (!order || !summer.function_of || !summer.tallies)
+        return -ENOMEM;
+    for (size_t i = 1; i < frame_count; i++)
+        summer.function_of[i] =
+            compare_functions(&frames[i - 1], &frames[i]) == 0 ? summer.function_of[i - 1] : i;
+
+    for (size_t i = 0; i < table->count; i++) {
+        const TotalKey *key = table_key(table, order[i]);
+        const TotalKey *next = i + 1 < table->count ? table_key(table, order[i + 1]) : NULL;
+        sum_entry(&summer, key->detail, *(const uint64_t *)table_value(table, order[i]));
+        if (next && next->source == key->source)
+            continue;
+        if (end_scope(&summer, key->source) < 0)
+            return -ENOMEM;
+        uint32_t event = sources[key->source].event;
+        if (!next || sources[next->source].event != event ||
+            summer.rows.count + frame_count >= FORMAT_MAX_RECORDS)
+            write_function_part(&summer.rows, event, batch);
+    }
+    table_clear(table);
+    return 0;
+}
+
 static int write_sums(const Segment *segment, Table *table, PartKind kind, Batch *batch) {
-    CLEANUP(freep) uint32_t *order = calloc(table->count + 1, sizeof(*order));
+    CLEANUP(freep) uint32_t *order = order_entries(segment, table);
     CLEANUP(freep) Row *rows = calloc(MIN(table->count + 1, (size_t)ROWS_PER_PART), sizeof(*rows));
     if (!order || !rows)
         return -ENOMEM;
-    for (size_t i = 0; i < table->count; i++)
-        order[i] = i;
-    qsort_r(order, table->count, sizeof(*order), compare_sums,
-            &(SumsOrder){table, segment->sources.items});
 
     for (size_t i = 0, count = 0; i < table->count; i++) {
         const TotalKey *key = table_key(table, order[i]);

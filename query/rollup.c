@@ -1,4 +1,4 @@
-#include "store/rollup.h"
+#include "query/rollup.h"
 
 /* The nodes reached are linked into a tree of their own. */
 struct RollupNode {
