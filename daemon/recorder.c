@@ -67,6 +67,15 @@ static void raise_file_limit(void) {
     }
 }
 
+static void tune_allocator(void) {
+    /* Jobs are short and their memory ends up with the event loop; more arenas would only hoard. */
+    mallopt(M_ARENA_MAX, 1);
+    /* Left to itself, glibc comes to keep large tables in the heap, where their growth leaves
+     * holes. */
+    mallopt(M_MMAP_THRESHOLD, 512 * KIB);
+    mallopt(M_TRIM_THRESHOLD, 2 * MIB);
+}
+
 /* No refusal: a folder may be made or mounted later. */
 static void check_debug_folders(const char *const *folders) {
     for (size_t i = 0; folders && folders[i]; i++)
@@ -90,8 +99,7 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     check_debug_folders(config->debug_folders);
     raise_file_limit();
     (void)setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
-    /* Jobs are short and their memory ends up with the event loop; more arenas would only hoard. */
-    mallopt(M_ARENA_MAX, 1);
+    tune_allocator();
 
     r = opener_new(&recorder->opener);
     if (r < 0)

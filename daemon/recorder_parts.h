@@ -32,6 +32,7 @@ struct Recorder {
     Cadence cadence;
     nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
     nsec_t drained_at, flushed_at, flushed_at_wall;
+    uint64_t least_file_memory; /* what was resident when no index was */
     unsigned flushes;
     bool store_fails;
 };

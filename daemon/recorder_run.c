@@ -18,7 +18,8 @@
 
 /* What a burst of samples took from the heap goes back to the system this often. */
 #define FLUSHES_PER_HEAP_TRIM 15
-#define MAX_RESIDENT_FILE_MEMORY (24 * MIB)
+/* And the pages of indexes when this much more of any file is resident than after the last time. */
+#define MAX_FILE_MEMORY_GROWTH (6 * MIB)
 
 /* Time that the monotonic clock did not see, a suspend or a step, becomes a gap. */
 static int flush(Recorder *recorder, Error *error) {
@@ -33,6 +34,15 @@ static int flush(Recorder *recorder, Error *error) {
     return store_writer_flush(recorder->writer, since, until, error);
 }
 
+static void give_back_memory(Recorder *recorder) {
+    if (procfs_own_file_memory() > recorder->least_file_memory + MAX_FILE_MEMORY_GROWTH) {
+        binaries_release_pages(recorder->binaries);
+        recorder->least_file_memory = procfs_own_file_memory();
+    }
+    if (recorder->flushes++ % FLUSHES_PER_HEAP_TRIM == 0)
+        malloc_trim(0);
+}
+
 static int keep_house(Recorder *recorder) {
     Error error;
     int r = flush(recorder, &error);
@@ -45,10 +55,7 @@ static int keep_house(Recorder *recorder) {
     process_table_sweep(recorder->processes);
     cgroup_table_sweep(recorder->cgroups);
     binaries_trim(recorder->binaries);
-    if (procfs_own_file_memory() > MAX_RESIDENT_FILE_MEMORY)
-        binaries_release_pages(recorder->binaries);
-    if (++recorder->flushes % FLUSHES_PER_HEAP_TRIM == 0)
-        malloc_trim(0);
+    give_back_memory(recorder);
     (void)kernel_symbols_refresh(recorder->kernel);
 
     r = intake_revive_cpus(recorder->intake, &error);
