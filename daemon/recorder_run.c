@@ -19,7 +19,7 @@
 /* What a burst of samples took from the heap goes back to the system this often. */
 #define FLUSHES_PER_HEAP_TRIM 15
 /* And the pages of indexes when this much more of any file is resident than after the last time. */
-#define MAX_FILE_MEMORY_GROWTH (6 * MIB)
+#define MAX_FILE_MEMORY_GROWTH (4 * MIB)
 
 /* Time that the monotonic clock did not see, a suspend or a step, becomes a gap. */
 static int flush(Recorder *recorder, Error *error) {

@@ -68,6 +68,7 @@ static void remove_file(Folder *folder, CatalogEntry *entry) {
 
 static int rewrite_file(void *argument) {
     const Rewrite *rewrite = argument;
+    malloc_trim(0); /* what the journal's tables took would stay resident beside ours */
     StoreFileName name = store_file_name(rewrite->number);
     CLEANUP(closep) int input = openat(rewrite->folder_fd, name.text, O_RDONLY | O_CLOEXEC);
     if (input < 0)

@@ -1,9 +1,8 @@
-"""The daemon's memory with a full segment and while it is sealed, here and for 16 CPUs.
+"""The daemon's cost over the life of a large segment, and its memory when that is sealed.
 
-At the defaults a segment takes up to an hour to fill. Here Tomcat, PostgreSQL and a build are
-sampled at a high frequency until the daemon ends the segment by itself, at its limit of nodes or
-rows. More samples then wait for names than at the defaults, so resident memory errs on the high
-side, most of all in the first seconds.
+At the defaults 16 busy CPUs need 40 minutes to fill a segment. So Tomcat, PostgreSQL and a build
+are first sampled at the rate of 256 CPUs, until the segment is nearly full. Then they are frozen
+for most of the time, which leaves the rate of 16 CPUs, and after a minute of that it is sealed.
 
 The ring buffer grows with the frequency, so its size is taken from a second daemon at the defaults,
 which for the last row is told that there are 16 CPUs. What the kernel keeps for each CPU (some
@@ -14,20 +13,24 @@ import argparse
 import re
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import Cgroup, Daemon, Profile, compile_c
+from support import Cgroup, Daemon, compile_c
 from support.busy import kept_busy
 from support.cost import bpf_objects, measure, mib
 from support.environment import CPUS
-from support.segments import segment_flags
+from support.ledger import read_tallies
 from support.table import print_header, print_row
 
 BUDGET_CPUS = 16
 RING_TYPES = {"27"}
 PER_CPU_TYPES = {"5", "6", "10"}
-# The next journal appears with its first flush, so sealing may have begun this long before.
-FLUSH_SECONDS = 6
+FILLING_RATE, BUDGET_RATE = 14400, BUDGET_CPUS * 49
+# This load reaches a segment's limit of 500,000 nodes after 1.7 to 2 million samples.
+NEARLY_FULL = 1_600_000
+PACED_SECONDS = 45
+PACING_PERIOD = 0.01
 
 
 def maps_bytes(pid, types):
@@ -52,57 +55,97 @@ def default_ring_bytes(cpus):
         return maps_bytes(daemon.process.pid, RING_TYPES)
 
 
-def cost_of_a_second(daemon, home):
-    assert daemon.process.poll() is None, daemon.log
-    with measure(home, daemon.process.pid) as cost:
-        time.sleep(1)
-    return cost
+def fill(daemon, samples):
+    """Returns how many were stored in the end."""
+    time.sleep(5)  # for the first flush
+    while (stored := read_tallies(daemon).stored) < samples:
+        assert daemon.process.poll() is None, daemon.log
+        time.sleep(2)
+    return stored
 
 
-def follow_first_segment(daemon, home):
-    """Returns it, and the cost of each second while it was filled and while it was sealed."""
-    costs, segments = [], []
-    while len(segments) < 2:
-        costs.append(cost_of_a_second(daemon, home))
-        segments = sorted(daemon.path.glob("*.rprof"))
-    filling = max(len(costs) - FLUSH_SECONDS, 1)
-    while not segment_flags(segments[0]):
-        costs.append(cost_of_a_second(daemon, home))
-    return segments[0], costs[:filling], [*costs[filling:], cost_of_a_second(daemon, home)]
+def pace(target, done):
+    """Grants the load the CPU time that yields the budget's rate."""
+    freeze, cpus = target.path / "cgroup.freeze", CPUS * BUDGET_RATE / FILLING_RATE
+    start, used = time.monotonic(), target.cpu_seconds()
+    try:
+        while not done():
+            is_ahead = target.cpu_seconds() - used > (time.monotonic() - start) * cpus
+            freeze.write_text("1" if is_ahead else "0")
+            time.sleep(PACING_PERIOD)
+    finally:
+        freeze.write_text("0")
+
+
+def pace_for(target, seconds):
+    end = time.monotonic() + seconds
+    pace(target, lambda: time.monotonic() > end)
+
+
+def follow_segment(daemon, target, home, samples):
+    """Returns the costs of filling it, of recording at the budget's rate, and of sealing it."""
+    pid = daemon.process.pid
+    with measure(home, pid) as filling:
+        filled = fill(daemon, samples)
+    pace_for(target, PACED_SECONDS)
+    taken = read_tallies(daemon).taken
+    with measure(home, pid) as paced:
+        pace_for(target, 20)
+    rate = (read_tallies(daemon).taken - taken) / paced.wall_seconds
+    assert len(list(daemon.path.glob("*.rprof"))) == 1, "it ended early: ask for fewer --samples"
+    with measure(home, pid) as sealing, ThreadPoolExecutor(1) as pool:
+        sealed = pool.submit(daemon.seal)
+        pace(target, sealed.done)
+    sealed.result()
+
+    tallies = read_tallies(daemon)
+    busy = (filling.process_seconds + sealing.process_seconds) / filling.wall_seconds
+    print(f"{tallies.stored} samples were stored, and {sum(tallies.lost.values())} lost.")
+    print(f"Filling ran at {filled / filling.wall_seconds:.0f} samples a second.")
+    print(f"With its start and the sealing, the daemon took {busy:.1%} of a core for that.")
+    print(f"The rest ran at {rate:.0f} samples a second.")
+    print(f"The workers' peak was {mib(filling.helpers_resident)} MiB.")
+    return filling, paced, sealing
+
+
+def count_nodes(profile):
+    """In the tree of its cpu samples. Frames of one name count as one, so there are more."""
+    nodes = {}
+    for _app, *frames in profile.folded():
+        node = 0
+        for frame in frames:
+            node = nodes.setdefault((node, frame), len(nodes) + 1)
+    return len(nodes)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--frequency", type=int, default=10000 // CPUS)
-    parser.add_argument("--span", default="1h", help="a shorter one gives a trial run")
+    parser.add_argument("--samples", type=int, default=NEARLY_FULL)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder, Cgroup() as target, Cgroup() as home:
-        flags = ["--frequency", options.frequency, "--segment-span", options.span]
-        with kept_busy(target), Daemon(Path(folder), target, *flags, home=home) as daemon:
-            segment, before, during = follow_first_segment(daemon, home)
-            costs = before + during
+        store, config = Path(folder) / "store", Path(folder) / "retroprof.conf"
+        config.touch()
+        flags = ["--frequency", FILLING_RATE // CPUS]
+        with kept_busy(target), Daemon(store, target, *flags, config=config, home=home) as daemon:
+            costs = follow_segment(daemon, target, home, options.samples)
             pid = daemon.process.pid
             per_cpu_maps, perf_rings = maps_bytes(pid, PER_CPU_TYPES), perf_rings_bytes(pid)
             fixed_maps = costs[-1].bpf_maps - per_cpu_maps - maps_bytes(pid, RING_TYPES)
-        samples = Profile(segment).json("top")["samples"]
+        print(f"The tree had at least {count_nodes(daemon)} nodes.\n")
 
-    filled = before[-1].resident
-    sealing, peak = (max(cost.resident for cost in some) for some in (during, costs))
-    seconds = sum(cost.wall_seconds for cost in costs)
-    print(f"The segment was sealed after {seconds:.0f} s and {samples} cpu samples.")
-    print(f"The workers' peak was {mib(max(cost.helpers_resident for cost in costs))} MiB.\n")
+    filling, paced, sealing = (cost.resident for cost in costs)
     print_header(
-        *["MiB", "Resident before sealing", "While sealing", "Peak of the run"],
-        *["BPF maps", "Perf rings", "Together, while sealing", "At the peak"],
+        *["Peaks, MiB", "Resident while filling", "At the rate of 16 CPUs", "While sealing"],
+        *["BPF maps", "Perf rings", "Together, before sealing", "While sealing"],
     )
     for cpus in CPUS, BUDGET_CPUS:
         maps = fixed_maps + per_cpu_maps * cpus / CPUS + default_ring_bytes(cpus)
         kernel = [maps, perf_rings * cpus / CPUS]
-        totals = [sealing + sum(kernel), peak + sum(kernel)]
-        print_row(f"{cpus} CPUs", *map(mib, [filled, sealing, peak, *kernel, *totals]))
+        totals = [paced + sum(kernel), sealing + sum(kernel)]
+        print_row(f"{cpus} CPUs", *map(mib, [filling, paced, sealing, *kernel, *totals]))
 
 
 if __name__ == "__main__":

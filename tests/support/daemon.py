@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import socket
 import subprocess
 import tempfile
@@ -13,6 +14,7 @@ from support.cgroup import Cgroup
 from support.environment import PATIENCE_SECONDS, wait_for
 from support.process import assert_no_sanitizer_report, words
 from support.programs import RETROPROFD, Profile
+from support.segments import segment_flags
 
 
 class Daemon(Profile):
@@ -31,6 +33,7 @@ class Daemon(Profile):
         home: Cgroup | None = None,
     ) -> None:
         super().__init__(store)
+        self._config = config
         address = f"retroprof-test-{uuid.uuid4()}"
         self._notifications = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._notifications.bind(f"\0{address}")
@@ -71,6 +74,14 @@ class Daemon(Profile):
             return False
 
         wait_for(received, f"{line} from retroprofd")
+
+    def seal(self) -> Path:
+        """Ends the journal as the hour would, by a new limit in `config`, and returns it sealed."""
+        journal = wait_for(lambda: max(self.path.glob("*.rprof"), default=None), "a journal")
+        self._config.write_text("max-age = 13d\n")
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: segment_flags(journal), "the segment to be sealed")
+        return journal
 
     def stop(self) -> None:
         """Ends the daemon as systemd would, and checks that it went cleanly."""

@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,13 +12,13 @@ from pathlib import Path
 
 from bench.cost.interrupts import InterruptMeter, Interrupts
 from bench.cost.scene import Scene
-from support import Cgroup, Daemon, require_tool, wait_for
+from support import Cgroup, Daemon, require_tool
 from support.busy import unit_of
 from support.cost import Cost, bpf_objects, bpf_seconds, measure
 from support.java import async_profiler_library
 from support.perf import perf_record, perf_stacks
 from support.process import run
-from support.segments import segment_flags, store_size
+from support.segments import store_size
 from support.stacks import Stack
 
 
@@ -109,13 +108,10 @@ class Retroprofd(Profiler):
         return replace(super().interrupts(), bpf_seconds=int(program["run_time_ns"]) / 1e9)
 
     def finish(self, warm_at):
-        """A new limit ends the segment as the hour would. Stopping would add the cost of exit."""
+        """Stopping would add the cost of exit to that of sealing."""
         store = self.daemon.path
-        journal = wait_for(lambda: max(store.glob("*.rprof"), default=None), "a journal")
         with self.measure() as sealing:
-            self.config.write_text("max-age = 13d\n")
-            self.daemon.process.send_signal(signal.SIGHUP)
-            wait_for(lambda: segment_flags(journal), "the segment to be sealed")
+            journal = self.daemon.seal()
         self.daemon.stop()
         for later in store.glob("*.rprof"):
             if later > journal:
