@@ -15,6 +15,8 @@
 #define ENTRY_MIN_CHARGE (64 * KIB)
 /* Profiles have the better claim to the end of a disk. */
 #define DISK_RESERVE (64 * MIB)
+/* One large write gets large folios, and the daemon's first touch makes each resident whole. */
+#define WRITE_SIZE (32 * KIB)
 
 /* Follows the index. The checksum spares an fsync, and covers the index and the note. */
 typedef struct Trailer {
@@ -106,7 +108,9 @@ static int write_entry(int folder_fd, const char *name, Cursor index, const Cach
     Trailer trailer = {0};
     memcpy(&trailer.note, note, sizeof(*note));
     trailer.checksum = checksum_of(index, &trailer.note);
-    int r = file_write_all(fd, index.data, index.size);
+    int r = 0;
+    for (size_t done = 0; r == 0 && done < index.size; done += WRITE_SIZE)
+        r = file_write_all(fd, index.data + done, MIN(index.size - done, WRITE_SIZE));
     if (r == 0)
         r = file_write_all(fd, &trailer, sizeof(trailer));
     if (r == 0 && renameat(folder_fd, temporary, folder_fd, name) < 0)
