@@ -86,9 +86,14 @@ static void end_walk(Pipeline *pipeline, RawSample *sample) {
         walker_abandon(sample, WALK_RULES_LATE);
     else if (sample->record.status == WALK_UNMAPPED_CODE)
         walker_abandon(sample, WALK_UNMAPPED_CODE);
-    code_publisher_publish(pipeline->config.publisher, sample->process, &sample->record.task,
-                           sample->words + sample->first_new_word,
-                           sample->record.word_count - sample->first_new_word);
+    const Runtime *runtime = sample->process->runtime;
+    DaemonWalk walk = {
+        .task = &sample->record.task,
+        .words = sample->words + sample->first_new_word,
+        .word_count = sample->record.word_count - sample->first_new_word,
+        .lacks_hotspot = runtime && runtime_lacks_hotspot(runtime),
+    };
+    code_publisher_publish(pipeline->config.publisher, sample->process, &walk);
     hand_over_free(TAKE_PTR(sample->hand_over));
     charge(pipeline, sample, raw_sample_size(sample));
 }
@@ -214,7 +219,6 @@ static void run_runtime_job(Job *base) {
 
 static void finish_runtime_job(Job *base) {
     RuntimeJob *job = (RuntimeJob *)base;
-    job->process->lacks_hotspot = runtime_lacks_hotspot(job->runtime);
     ARRAY_FOREACH(sample, &job->batch)
         take_back(job->pipeline, job, *sample);
     array_clear(&job->batch);

@@ -128,8 +128,7 @@ static bool describe_range(const CodePublisher *publisher, const Mapping *mappin
     return mapping->file->binary->directory_epoch == publisher->epoch;
 }
 
-static int publish_ranges(CodePublisher *publisher, Process *process,
-                          const struct task_identity *task) {
+static int publish_ranges(CodePublisher *publisher, Process *process, const DaemonWalk *walk) {
     publisher->ranges.count = 0;
     ARRAY_FOREACH(mapping, &process->space->mappings) {
         struct code_range range;
@@ -139,13 +138,14 @@ static int publish_ranges(CodePublisher *publisher, Process *process,
     if (publisher->ranges.count == 0)
         return 0;
 
+    const struct task_identity *task = walk->task;
     struct process_code *published = &process->published;
     struct process_code code = {
         .start_time = task->start_time,
         .exec_id = task->exec_id,
         .epoch = publisher->epoch,
         .has_hotspot =
-            !process->lacks_hotspot && address_space_find_module(process->space, JVM_LIBRARY),
+            !walk->lacks_hotspot && address_space_find_module(process->space, JVM_LIBRARY),
         .ranges_at = published->ranges_at,
         .range_count = publisher->ranges.count,
     };
@@ -163,9 +163,9 @@ static int publish_ranges(CodePublisher *publisher, Process *process,
     return 0;
 }
 
-static int publish(CodePublisher *publisher, Process *process, const struct task_identity *task,
-                   const __u64 *words, size_t count) {
-    for (size_t i = 0; i < count; i++) {
+static int publish(CodePublisher *publisher, Process *process, const DaemonWalk *walk) {
+    const __u64 *words = walk->words;
+    for (size_t i = 0; i < walk->word_count; i++) {
         const Mapping *mapping =
             WORD_TAG(words[i]) == WORD_NATIVE ? address_space_find(process->space, words[i]) : NULL;
         uint64_t bias;
@@ -178,18 +178,17 @@ static int publish(CodePublisher *publisher, Process *process, const struct task
         if (r < 0)
             return r;
     }
-    return publish_ranges(publisher, process, task);
+    return publish_ranges(publisher, process, walk);
 }
 
-void code_publisher_publish(CodePublisher *publisher, Process *process,
-                            const struct task_identity *task, const __u64 *words, size_t count) {
+void code_publisher_publish(CodePublisher *publisher, Process *process, const DaemonWalk *walk) {
     if (process->end_time || process->scan != SCAN_NOT_NEEDED || !process->space ||
-        process->exec_id != task->exec_id)
+        process->exec_id != walk->task->exec_id)
         return;
-    if (publish(publisher, process, task, words, count) == -ENOSPC) {
+    if (publish(publisher, process, walk) == -ENOSPC) {
         log_debug("the arena of unwind rules is full; starting it again");
         start_epoch(publisher);
-        (void)publish(publisher, process, task, words, count);
+        (void)publish(publisher, process, walk);
     }
 }
 

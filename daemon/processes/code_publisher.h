@@ -10,9 +10,16 @@ typedef struct CodePublisher CodePublisher;
 int code_publisher_new(const Programs *programs, CodePublisher **ret);
 void code_publisher_free(CodePublisher *publisher);
 
-/* Loads the rules around the native frames among `words`, and publishes the process's mappings.
- * `task` is the sample's. Whatever fails here costs only more hand-overs. */
-void code_publisher_publish(CodePublisher *publisher, Process *process,
-                            const struct task_identity *task, const __u64 *words, size_t count);
+/* The part of a sample's walk that the daemon did. */
+typedef struct DaemonWalk {
+    const struct task_identity *task;
+    const __u64 *words;
+    size_t word_count;
+    bool lacks_hotspot; /* though the process may have libjvm, whose tables are not used */
+} DaemonWalk;
+
+/* Loads the rules around the walk's native frames, and publishes the process's mappings. Whatever
+ * fails here costs only more hand-overs. */
+void code_publisher_publish(CodePublisher *publisher, Process *process, const DaemonWalk *walk);
 
 void code_publisher_withdraw(CodePublisher *publisher, Process *process);

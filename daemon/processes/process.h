@@ -61,7 +61,6 @@ typedef struct Process {
     /* The pipeline's, once the process is known to generate code. */
     struct Runtime *runtime;
     void (*runtime_free)(struct Runtime *runtime);
-    bool lacks_hotspot; /* though it may have libjvm, whose tables are not used */
 } Process;
 
 Process *process_new(uint32_t pid, const ProcessNaming *naming);
