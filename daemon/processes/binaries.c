@@ -1,11 +1,6 @@
 #include "daemon/processes/binaries.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
-
-#include "base/file.h"
 #include "base/units.h"
-#include "daemon/processes/procfs.h"
 
 /* Unused binaries are kept, since the tools that a host runs come back again and again. */
 enum {
@@ -177,41 +172,6 @@ int binaries_acquire(Binaries *binaries, IndexRequest request, const char *modul
         return 0;
     int r = add_binary(binaries, request, module);
     return r < 0 ? r : acquire_known(binaries, &request.stamp, ret);
-}
-
-static int copy_vdso(void) {
-    CLEANUP(procfs_mappings_clear) ProcfsMappings own = {0};
-    int r = procfs_read_mappings(getpid(), &own);
-    if (r < 0)
-        return r;
-    ARRAY_FOREACH(mapping, &own) {
-        if (mapping->start != getauxval(AT_SYSINFO_EHDR))
-            continue;
-        CLEANUP(closep) int fd = memfd_create("vdso", MFD_CLOEXEC);
-        if (fd < 0)
-            return negative_errno();
-        r = file_write_all(fd, (const void *)mapping->start, mapping->end - mapping->start);
-        return r < 0 ? r : TAKE_FD(fd);
-    }
-    return -ENOENT;
-}
-
-static IndexRequest vdso_request(int fd) {
-    return (IndexRequest){.file_fd = fd, .root_fd = -1, .path = "[vdso]"};
-}
-
-int binaries_acquire_vdso(Binaries *binaries, Binary **ret) {
-    if (acquire_known(binaries, &(FileStamp){0}, ret) >= 0)
-        return 0;
-    CLEANUP(closep) int fd = copy_vdso();
-    IndexRequest request = vdso_request(fd);
-    return fd < 0 ? fd : binaries_acquire(binaries, request, request.path, ret);
-}
-
-void binaries_retry_vdso(Binaries *binaries) {
-    CLEANUP(closep) int fd = copy_vdso();
-    if (fd >= 0)
-        binaries_retry(binaries, vdso_request(fd));
 }
 
 void binaries_release(Binaries *binaries, Binary *binary) {

@@ -43,8 +43,6 @@ int binaries_receive(Binaries *binaries);
 bool binaries_have(const Binaries *binaries, const FileStamp *stamp);
 /* A reference to the binary with the request's stamp, whose indexing starts if it is new. */
 int binaries_acquire(Binaries *binaries, IndexRequest request, const char *module, Binary **ret);
-/* The vDSO has no file, but every 64-bit process has the same as ours. */
-int binaries_acquire_vdso(Binaries *binaries, Binary **ret);
 void binaries_release(Binaries *binaries, Binary *binary);
 
 /* Whether it has no index only for a reason that passes. For any thread. */
@@ -54,7 +52,6 @@ bool binary_may_recover(const Binary *binary);
 bool binary_retry_is_due(const Binary *binary);
 void binary_claim_retry(Binary *binary);
 void binaries_retry(Binaries *binaries, IndexRequest request);
-void binaries_retry_vdso(Binaries *binaries);
 
 /* The frame of the function around an ELF address, valid until binaries_trim(); NULL when out of
  * memory. The binary must have an index. */

@@ -1,6 +1,8 @@
 #include "daemon/processes/mapped_files.h"
 
 #include <limits.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -28,6 +30,7 @@ struct MappedFiles {
     Table newest;                    /* FileKey -> MappedFile *, without a reference */
     Table opened;                    /* InodeKey -> the FileStamp that it last had */
     ARRAY(struct OpenJob *) backlog; /* oldest first */
+    int vdso_fd;                     /* or why there is none */
 };
 
 typedef struct OpenJob {
@@ -40,12 +43,30 @@ typedef struct OpenJob {
     FileStamp stamp;
 } OpenJob;
 
+/* The vDSO has no file, but every 64-bit process has the same as ours. */
+static int copy_vdso(void) {
+    CLEANUP(procfs_mappings_clear) ProcfsMappings own = {0};
+    int r = procfs_read_mappings(getpid(), &own);
+    if (r < 0)
+        return r;
+    ARRAY_FOREACH(mapping, &own) {
+        if (mapping->start != getauxval(AT_SYSINFO_EHDR))
+            continue;
+        CLEANUP(closep) int fd = memfd_create("vdso", MFD_CLOEXEC);
+        if (fd < 0)
+            return negative_errno();
+        r = file_write_all(fd, (const void *)mapping->start, mapping->end - mapping->start);
+        return r < 0 ? r : TAKE_FD(fd);
+    }
+    return -ENOENT;
+}
+
 int mapped_files_new(Binaries *binaries, JobPool *jobs, MappedFiles **ret) {
     MappedFiles *files = malloc(sizeof(*files));
     if (!files)
         return -ENOMEM;
     *files = (MappedFiles){binaries, jobs, TABLE_OF(FileKey, MappedFile *),
-                           TABLE_OF(InodeKey, FileStamp)};
+                           TABLE_OF(InodeKey, FileStamp), .vdso_fd = copy_vdso()};
     *ret = files;
     return 0;
 }
@@ -65,6 +86,7 @@ void mapped_files_free(MappedFiles *files) {
     array_clear(&files->backlog);
     table_clear(&files->newest);
     table_clear(&files->opened);
+    closep(&files->vdso_fd);
     free(files);
 }
 
@@ -261,19 +283,20 @@ static void settle(MappedFile *file, int result) {
 }
 
 /* -EAGAIN while the indexer is full. */
-static int acquire_binary(const OpenJob *job) {
-    MappedFile *file = job->file;
-    if (job->file_fd < 0)
-        return -ENOENT;
-    remember_stamp(file, &job->stamp);
-    IndexRequest request = {.file_fd = job->file_fd,
-                            .root_fd = MAX(job->root_fd, -1),
-                            .path = file->path,
-                            .stamp = job->stamp};
+static int request_index(MappedFile *file, int file_fd, int root_fd, FileStamp stamp) {
+    IndexRequest request = {
+        .file_fd = file_fd, .root_fd = root_fd, .path = file->path, .stamp = stamp};
     if (!file->binary)
         return binaries_acquire(file->owner->binaries, request, file->module, &file->binary);
     binaries_retry(file->owner->binaries, request);
     return 0;
+}
+
+static int acquire_binary(const OpenJob *job) {
+    if (job->file_fd < 0)
+        return -ENOENT;
+    remember_stamp(job->file, &job->stamp);
+    return request_index(job->file, job->file_fd, MAX(job->root_fd, -1), job->stamp);
 }
 
 static void finish_open(Job *base) {
@@ -313,10 +336,8 @@ void mapped_file_open(MappedFile *file, FileRoute route) {
     if (file->binary)
         binary_claim_retry(file->binary);
     if (streq(file->path, VDSO_PATH)) {
-        if (file->binary)
-            binaries_retry_vdso(file->owner->binaries);
-        else
-            settle(file, binaries_acquire_vdso(file->owner->binaries, &file->binary));
+        int fd = file->owner->vdso_fd;
+        settle(file, fd < 0 ? fd : request_index(file, fd, -1, (FileStamp){0}));
         return;
     }
     OpenJob *job = job_pool_is_full(file->owner->jobs) ? NULL : malloc(sizeof(*job));
