@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "symbolizer/worker/mapped_file.h"
+#include "symbolizer/worker/file_view.h"
 
 #define ENTRY_PREFIX "index-"
 /* Small entries count as this much, which bounds the number of files too. */
@@ -52,9 +52,9 @@ int cache_open(const IndexerConfig *config, const FileStamp *stamp, CacheNote *r
     snprintf(path, sizeof(path), "%s/%s", config->cache_folder, entry_of(stamp).name);
     CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     struct stat status;
-    CLEANUP(mapped_file_close) Cursor bytes = {0};
+    CLEANUP(file_view_close) Cursor bytes = {0};
     if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid() ||
-        mapped_file_open(fd, &bytes) < 0)
+        file_view_open(fd, &bytes) < 0)
         return -ENOENT;
 
     Trailer trailer;
@@ -122,8 +122,8 @@ static int write_entry(int folder_fd, const char *name, Cursor index, const Cach
 
 int cache_store(const IndexerConfig *config, const FileStamp *stamp, const CacheNote *note,
                 int index_fd) {
-    CLEANUP(mapped_file_close) Cursor index = {0};
-    int r = mapped_file_open(index_fd, &index);
+    CLEANUP(file_view_close) Cursor index = {0};
+    int r = file_view_open(index_fd, &index);
     if (r == 0)
         r = file_make_folders(config->cache_folder, 0700);
     if (r < 0)

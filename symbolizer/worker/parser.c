@@ -5,13 +5,13 @@
 #include "base/privileges.h"
 #include "symbolizer/index_build.h"
 #include "symbolizer/worker/debug_files.h"
-#include "symbolizer/worker/mapped_file.h"
+#include "symbolizer/worker/file_view.h"
 #include "symbolizer/worker/sandbox.h"
 
 /* The mapping lasts as long as the process. */
 static int read_elf(int fd, ElfFile *file) {
     Cursor bytes = {0};
-    int r = mapped_file_open(fd, &bytes);
+    int r = file_view_open(fd, &bytes);
     return r < 0 ? r : elf_file_parse(file, bytes);
 }
 

@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 
 /* Works in the sandbox, which allows no stat call. */
-static inline int mapped_file_open(int fd, Cursor *ret) {
+static inline int file_view_open(int fd, Cursor *ret) {
     off_t size = lseek(fd, 0, SEEK_END);
     if (size <= 0)
         return size < 0 ? negative_errno() : -ENOEXEC;
@@ -17,7 +17,7 @@ static inline int mapped_file_open(int fd, Cursor *ret) {
     return 0;
 }
 
-static inline void mapped_file_close(Cursor *bytes) {
+static inline void file_view_close(Cursor *bytes) {
     if (bytes->data)
         munmap((void *)bytes->data, bytes->size);
     *bytes = (Cursor){0};
