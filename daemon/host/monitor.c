@@ -139,8 +139,8 @@ static void visit_process(Monitor *monitor, Process *process, nsec_t now, bool l
             lives_store_end(&monitor->lives, process, cgroup, clock_now(CLOCK_REALTIME), NULL);
         if (process->watch.was_gone)
             process_table_end(monitor->config.processes, process, now);
-        process->watch.was_gone = process->watch.is_large =
-            true; /* so that the next round looks again */
+        process->watch.was_gone = true;
+        process->watch.is_large = true; /* so that the next round looks again */
         return;
     }
     if (due && process->info.start_time)

@@ -1,4 +1,4 @@
-/* The way of a raw sample to the store. Most go straight through. One may have to wait, in turn,
+/* The way of a raw sample to the store. Most lack nothing. One may have to wait, in turn,
  *
  *   for its process's mappings to be read from /proc,
  *   for the index of each file that its walk or its names need,
@@ -34,9 +34,9 @@ void pipeline_add(Pipeline *pipeline, RawSample *sample);
  * more samples. Call it after a batch of anything. */
 void pipeline_advance(Pipeline *pipeline, bool start_all);
 
-/* Samples that lack nothing are stored many at a time, so that each finds in the caches much of
- * what the last one read. Call this before a flush, and before a name that they may need is gone.
- */
+/* Timer samples that lack nothing are stored many at a time, so that each finds in the caches much
+ * of what the last one read. They hold on to their process and files, but not to kernel symbols or
+ * cgroups. So call this before any of those goes, and before a flush. */
 void pipeline_store_ready(Pipeline *pipeline);
 
 /* No sample waits for an exit any more. */
