@@ -5,6 +5,9 @@ growth, in brackets, is at most 10. "Arrival" is the daemon's CPU time while the
 warms up. Rates, CPU and memory are measured after that; the counts of lost samples, incomplete
 stacks and missed side events are of the whole run. It fails if a sample is lost, or if the timer
 cannot be made to deliver 12,500 a second. The benchmark `overload` goes past a cap.
+
+The segment is young here and none is sealed: `segment` has the cost over the life of one. MiB is
+the daemon's resident memory and its maps, without its other processes.
 """
 
 import argparse

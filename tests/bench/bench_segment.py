@@ -6,7 +6,8 @@ for most of the time, which leaves the rate of 16 CPUs, and after a minute of th
 
 The ring buffer grows with the frequency, so its size is taken from a second daemon at the defaults,
 which for the last row is told that there are 16 CPUs. What the kernel keeps for each CPU (some
-maps, and the rings of perf events) is scaled. Workers are apart, as in the budget.
+maps, and the rings of perf events) is scaled. The daemon's other processes are apart: the workers,
+as in the budget, and with them the opener and the dispatcher.
 """
 
 import argparse
@@ -102,7 +103,7 @@ def follow_segment(daemon, target, home, samples):
     busy = (filling.process_seconds + sealing.process_seconds) / filling.wall_seconds
     print(f"{tallies.stored} samples were stored, and {sum(tallies.lost.values())} lost.")
     print(f"Filling ran at {filled / filling.wall_seconds:.0f} samples a second.")
-    print(f"With its start and the sealing, the daemon took {busy:.1%} of a core for that.")
+    print(f"With its warm-up and the sealing, the daemon took {busy:.1%} of a core for that.")
     print(f"The rest ran at {rate:.0f} samples a second.")
     print(f"The workers' peak was {mib(filling.helpers_resident)} MiB.")
     return filling, paced, sealing
