@@ -9,6 +9,8 @@
 #define BATCH_SIZE 512
 #define MIN_TIME_BETWEEN_SCANS (5 * NSEC_PER_SEC)
 #define MAX_READY 1024
+/* A ready sample may come to be the only owner of its mappings, which no limit counts. */
+#define MAX_READY_MAPPINGS 256
 
 /* A runtime does one batch at a time, since each may void the frames that the last one gave out. */
 typedef struct RuntimeJob {
@@ -121,10 +123,15 @@ void pipeline_store_ready(Pipeline *pipeline) {
 }
 
 /* Other events go at once, as the scan for waits counts on their samples' progress. */
+static bool may_stay_ready(const RawSample *sample) {
+    return !sample->detail &&
+           (!sample->space || sample->space->mappings.count <= MAX_READY_MAPPINGS);
+}
+
 static void store_soon(Pipeline *pipeline, RawSample *sample) {
     if (sample->hand_over)
         end_walk(pipeline, sample);
-    enlist(pipeline, sample->detail ? NULL : &pipeline->ready, sample);
+    enlist(pipeline, may_stay_ready(sample) ? &pipeline->ready : NULL, sample);
     if (pipeline->ready.count == MAX_READY)
         pipeline_store_ready(pipeline);
 }

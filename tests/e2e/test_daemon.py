@@ -35,6 +35,15 @@ def test_system_calls_have_kernel_frames_above_the_user_stack(daemon, cgroup):
     assert any(stack[0] == "shapes" and "shape_kernel" in stack for stack in folded)
 
 
+def test_kernel_code_that_is_gone_before_the_flush_keeps_its_name(daemon, cgroup):
+    cgroup.run([compile_c("brief_bpf.c"), 400])
+    daemon.stop()
+
+    leaves = [stack[-1] for stack in daemon.stacks() if "bpf_test_run" in stack]
+    named = [leaf for leaf in leaves if leaf.startswith("bpf_prog_") and leaf.endswith("_brief")]
+    assert len(named) > len(leaves) / 2, leaves
+
+
 def test_phases_come_back_in_their_own_windows(daemon, cgroup):
     start = time.time()
     phases = '"$0" 300; sleep 0.02; date +%s.%3N; sleep 0.02; exec "$1" 300'
