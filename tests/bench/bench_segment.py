@@ -28,8 +28,8 @@ BUDGET_CPUS = 16
 RING_TYPES = {"27"}
 PER_CPU_TYPES = {"5", "6", "10"}
 FILLING_RATE, BUDGET_RATE = 14400, BUDGET_CPUS * 49
-# This load reaches a segment's limit of 500,000 nodes after 1.7 to 2 million samples.
-NEARLY_FULL = 1_600_000
+# This load reaches a segment's limit of 500,000 nodes after 1.6 to 2 million samples.
+NEARLY_FULL = 1_400_000
 PACED_SECONDS = 45
 PACING_PERIOD = 0.01
 
