@@ -28,8 +28,8 @@ BUDGET_CPUS = 16
 RING_TYPES = {"27"}
 PER_CPU_TYPES = {"5", "6", "10"}
 FILLING_RATE, BUDGET_RATE = 14400, BUDGET_CPUS * 49
-# This load reaches a segment's limit of 500,000 nodes after 1.6 to 2 million samples.
-NEARLY_FULL = 1_400_000
+# On an idle machine this load reaches a segment's 500,000 nodes after 1.8 to 2 million samples.
+NEARLY_FULL = 1_500_000
 PACED_SECONDS = 45
 PACING_PERIOD = 0.01
 
@@ -56,11 +56,16 @@ def default_ring_bytes(cpus):
         return maps_bytes(daemon.process.pid, RING_TYPES)
 
 
+def has_ended_a_segment(daemon):
+    return len(list(daemon.path.glob("*.rprof"))) > 1
+
+
 def fill(daemon, samples):
     """Returns how many were stored in the end."""
     time.sleep(5)  # for the first flush
     while (stored := read_tallies(daemon).stored) < samples:
         assert daemon.process.poll() is None, daemon.log
+        assert not has_ended_a_segment(daemon), f"it was full at {stored}: ask for fewer --samples"
         time.sleep(2)
     return stored
 
@@ -88,16 +93,23 @@ def follow_segment(daemon, target, home, samples):
     pid = daemon.process.pid
     with measure(home, pid) as filling:
         filled = fill(daemon, samples)
-    pace_for(target, PACED_SECONDS)
+    with measure(home, pid) as settling:
+        pace_for(target, PACED_SECONDS)
     taken = read_tallies(daemon).taken
     with measure(home, pid) as paced:
         pace_for(target, 20)
     rate = (read_tallies(daemon).taken - taken) / paced.wall_seconds
-    assert len(list(daemon.path.glob("*.rprof"))) == 1, "it ended early: ask for fewer --samples"
+    ended_by_itself = has_ended_a_segment(daemon)
     with measure(home, pid) as sealing, ThreadPoolExecutor(1) as pool:
         sealed = pool.submit(daemon.seal)
         pace(target, sealed.done)
     sealed.result()
+    if ended_by_itself:
+        print(
+            "The segment became full by itself, so all that followed the filling counts as sealing."
+        )
+        sealing.resident = max(cost.resident for cost in (settling, paced, sealing))
+        sealing.process_seconds += settling.process_seconds + paced.process_seconds
 
     tallies = read_tallies(daemon)
     busy = (filling.process_seconds + sealing.process_seconds) / filling.wall_seconds
