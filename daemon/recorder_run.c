@@ -16,9 +16,9 @@
 #define STOP_TIMEOUT (10 * NSEC_PER_SEC)
 #define STOP_POLL_INTERVAL (4 * NSEC_PER_MSEC)
 
-/* What a burst of samples took from the heap goes back to the system this often. */
-#define FLUSHES_PER_HEAP_TRIM 15
-/* And the pages of indexes when this much more of any file is resident than after the last time. */
+/* The heap's free pages and those of indexes go back to the system this often. */
+#define FLUSHES_PER_TRIM 15
+/* The indexes' go sooner once this much more of any file is resident than after the last time. */
 #define MAX_FILE_MEMORY_GROWTH (4 * MIB)
 
 /* Time that the monotonic clock did not see, a suspend or a step, becomes a gap. */
@@ -35,12 +35,14 @@ static int flush(Recorder *recorder, Error *error) {
 }
 
 static void give_back_memory(Recorder *recorder) {
-    if (procfs_own_file_memory() > recorder->least_file_memory + MAX_FILE_MEMORY_GROWTH) {
+    bool is_time = recorder->flushes++ % FLUSHES_PER_TRIM == 0;
+    if (is_time)
+        malloc_trim(0);
+    if (is_time ||
+        procfs_own_file_memory() > recorder->least_file_memory + MAX_FILE_MEMORY_GROWTH) {
         binaries_release_pages(recorder->binaries);
         recorder->least_file_memory = procfs_own_file_memory();
     }
-    if (recorder->flushes++ % FLUSHES_PER_HEAP_TRIM == 0)
-        malloc_trim(0);
 }
 
 static int keep_house(Recorder *recorder) {
