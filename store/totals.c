@@ -225,7 +225,7 @@ static void function_summer_clear(FunctionSummer *summer) {
     array_clear(&summer->rows);
 }
 
-/* Walks each stack whole. Summing up the tree would be quicker, but double the memory of a seal. */
+/* Walks each stack whole. Summing up the tree would be quicker, but takes 16 bytes a node. */
 static void sum_entry(FunctionSummer *summer, uint32_t detail, uint64_t value) {
     if (detail == DETAIL_SAMPLES) {
         summer->scope.samples = value;
