@@ -96,7 +96,8 @@ WALK_INLINE __u64 arena_word(__u32 index) {
     } while (0)
 
 /* Of `count` items of `stride` words, the place of the last whose masked first word is at most
- * `key`, or of the first. The step is arithmetic: a branch would double the verifier's paths. */
+ * `key`, or of the first. The words must be below 2^63, since the step is arithmetic: a branch
+ * would double the verifier's paths. */
 WALK_FUNCTION int arena_search(__u32 at, __u32 count, __u32 stride, __u64 mask, __u64 key) {
     for (int level = 0; level < UNWIND_GRANULE_BITS && count > 1; level++) {
         __u32 half = count / 2;

@@ -111,6 +111,9 @@ static int load_rules(CodePublisher *publisher, Binary *binary, uint64_t address
 static bool describe_range(const CodePublisher *publisher, const Mapping *mapping,
                            struct code_range *ret) {
     *ret = (struct code_range){.start = mapping->start, .end = mapping->end};
+    /* The vsyscall page, which BPF's search would take for the lowest. */
+    if (mapping->start > INT64_MAX)
+        return false;
     if (mapping_holds_generated_code(mapping)) {
         ret->directory.kind = CODE_GENERATED;
         return true;

@@ -54,7 +54,7 @@ static void append_tally_metrics(const json_t *health, Buffer *text) {
     static const struct {
         const char *prefix, *name, *label, *help;
     } families[] = {
-        {"samples.", "samples", "stage", "Samples taken and stored in the window."},
+        {"samples.", "samples", "stage", "Samples taken, handed over and stored in the window."},
         {"lost.", "lost_samples_by_reason", "reason", "Samples lost in the window."},
         {"incomplete.", "incomplete_stacks", "reason", "Stack walks that stopped early."},
         {"unnamed.", "unnamed_frames", "reason", "Frames recorded without a name."},

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import compile_c, record, wait_for
+from support import Daemon, compile_c, record, wait_for
 from support.stacks import assert_chain, calls_through, summary, under
 
 # _start, two functions of libc's start-up, main, shape_deep and leaf.
@@ -82,6 +82,22 @@ while True:
     # On a loaded machine samples can wait in vain, but no file may be turned away.
     unnamed = {name for name in daemon.json("status")["tallies"] if name.startswith("unnamed.file")}
     assert unnamed <= {"unnamed.file_too_slow"}
+
+
+def test_bpf_comes_to_walk_a_process_that_ran_before_the_daemon(tmp_path, cgroup):
+    """Its mappings come from /proc, which lists the kernel's vsyscall page after the vDSO."""
+
+    def tallies_at(count):
+        tallies = daemon.json("status")["tallies"]
+        return tallies.get("samples.stored", 0) >= count and tallies
+
+    with cgroup.background([compile_c("shapes.c", "-Wl,-z,lazy"), "vdso", 100_000]):
+        cgroup.await_cpu(0.1)
+        with Daemon(tmp_path / "store", cgroup, "--frequency", 499) as daemon:
+            early = wait_for(lambda: tallies_at(100), "the first samples")
+            late = wait_for(lambda: tallies_at(early["samples.taken"] + 500), "more samples")
+    assert early["samples.handed_over"] > 0
+    assert late["samples.handed_over"] - early["samples.handed_over"] <= 10
 
 
 # The longer runs outlast the loading of the rules, so that BPF walks too, and not only the daemon.
