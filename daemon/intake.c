@@ -12,8 +12,9 @@ static const char *const counter_tallies[COUNTER_COUNT] = {
     [COUNTER_MISSED_WAITS] = "missed.waits",
 };
 
-/* A drain ends here even if the ring fills as fast as it is read, so that the loop's timers run. */
-#define MAX_DRAIN_TIME (200 * NSEC_PER_MSEC)
+/* A drain ends at a record this much later than its start. A burst of hand-overs can fill the ring
+ * as fast as it is read, and goes on until their jobs have run. */
+#define MAX_DRAIN_OVERRUN NSEC_PER_MSEC
 
 struct Intake {
     IntakeConfig config;
@@ -162,7 +163,7 @@ static int on_record(void *context, void *data, size_t size) {
         add_stack_page(intake, data);
     else if (!sources_take_record(intake->config.sources, header, size))
         apply_process_record(intake, data);
-    return (nsec_t)header->time - intake->drain_start > MAX_DRAIN_TIME ? -ETIME : 0;
+    return (nsec_t)header->time - intake->drain_start > MAX_DRAIN_OVERRUN ? -ETIME : 0;
 }
 
 int intake_new(const IntakeConfig *config, Intake **ret) {
