@@ -1,7 +1,7 @@
 /* How the daemon publishes unwind rules to BPF: one mmapable array of 64-bit words, the arena.
  *
- *   process_code -> code_range[] -> granule_rows[] -> unwind_row[]
- *   (by pid)        (by address)    (a file's, shared)  (loaded when a stack first needs them)
+ *   process_entry -> process_code, code_range[] -> granule_rows[] -> unwind_row[]
+ *   (by pid)                       (by address)    (a file's, shared)  (loaded on first need)
  *
  * Whatever is absent makes a hand-over, after which the daemon adds it. The arena only grows; when
  * it is full the daemon raises the epoch and starts again, and what is still hot comes back. A walk
@@ -13,17 +13,30 @@
 #define ARENA_WORDS (1 << 20)
 #define ARENA_EPOCH_AT 0
 #define ARENA_NO_RULE_AT 1 /* a zero word: the only row of every granule without rules */
-#define ARENA_FIRST_FREE 2
+#define ARENA_PROCESSES_AT 8
+#define ARENA_FIRST_FREE (ARENA_PROCESSES_AT + PROCESS_BUCKETS * PROCESS_BUCKET_SIZE)
 
-#define CODE_MAP_MAX_PROCESSES 8192
 #define CODE_RANGE_BITS 12 /* a process has fewer than 2^12 ranges */
 
+/* A bucket of entries is one cache line. Where it is full, a new process takes an old one's. */
+#define PROCESS_BUCKETS 2048
+#define PROCESS_BUCKET_SIZE 8
+#define PROCESS_BUCKET_AT(pid) (ARENA_PROCESSES_AT + (pid) % PROCESS_BUCKETS * PROCESS_BUCKET_SIZE)
+
+struct process_entry {
+    __u32 pid, code_at; /* both 0 while free */
+};
+
+/* Its ranges follow it, and neither is changed once an entry leads there. */
 struct process_code {
     __u64 start_time, exec_id; /* as in task_identity; others mean that this is stale */
-    __u64 epoch;
-    __u64 has_hotspot; /* generated code is handed over until the VM's layout is published */
-    __u32 ranges_at, range_count;
+    struct process_shape {
+        __u32 has_hotspot; /* generated code is handed over until the VM's layout is published */
+        __u32 range_count;
+    } shape;
 };
+
+#define PROCESS_CODE_WORDS (sizeof(struct process_code) / sizeof(__u64))
 
 struct code_range {
     __u64 start, end;

@@ -24,10 +24,6 @@ static __always_inline bool event_is_on(enum event_id event) {
     return settings.events >> event & 1;
 }
 
-static __always_inline struct task_struct *current_task(void) {
-    return (struct task_struct *)bpf_get_current_task();
-}
-
 static __always_inline struct sample_detail *detail_get(walk_ref ref) {
     return bpf_map_lookup_elem(&details, &ref);
 }

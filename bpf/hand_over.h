@@ -1,6 +1,7 @@
 /* Sends the daemon what it needs to finish a walk: the position, and the stack above it. */
 #pragma once
 
+#include "bpf/task.h"
 #include "bpf/user_x86_64.h"
 #include "bpf/walk_bpf.h"
 
@@ -76,7 +77,7 @@ __noinline int hand_over(walk_ref ref) {
     if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) != 0)
         return 0;
 
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = current_task();
     __u64 sp = walk->position.registers[UNWIND_RSP], end, outer_sp;
     __u64 signal_stack = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
     if (sp - signal_stack < size) {

@@ -136,5 +136,6 @@ struct task_struct {
 } KERNEL_TYPE;
 
 enum bpf_func_id___probed {
+    BPF_FUNC_get_current_task_btf___probed,
     BPF_FUNC_task_pt_regs___probed,
 };

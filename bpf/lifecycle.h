@@ -21,7 +21,7 @@ static __always_inline void join_scope(struct task_struct *task) {
 static __always_inline bool describe(struct process_record *record, enum record_type type,
                                      struct task_struct *task) {
     record->header = (struct record_header){.type = type, .time = bpf_ktime_get_ns()};
-    record->parent_pid = visible_pid(BPF_CORE_READ(task, real_parent));
+    record->parent_pid = visible_pid(TASK_READ(task, real_parent));
     record->namespace_pid = innermost_pid(task);
     return identify(task, &record->task);
 }
@@ -35,8 +35,8 @@ static __always_inline void send_process_record(void *record, __u64 size) {
  * find a new cgroup's path while that exists. */
 static __always_inline bool is_new_exec(struct task_struct *task,
                                         const struct process_record *record) {
-    struct inode *inode = BPF_CORE_READ(task, mm, exe_file, f_inode);
-    __u64 program = BPF_CORE_READ(inode, i_ino) ^ (__u64)BPF_CORE_READ(inode, i_generation) << 32;
+    struct inode *inode = TASK_READ(task, mm, exe_file, f_inode);
+    __u64 program = TASK_READ(inode, i_ino) ^ (__u64)TASK_READ(inode, i_generation) << 32;
     return is_first_sight(record->task.cgroup_id, program, record->header.time);
 }
 
@@ -47,8 +47,8 @@ static __always_inline void send_exec(struct task_struct *task) {
         count(COUNTER_MISSED_PROCESS_EVENTS);
         return;
     }
-    __u64 start = BPF_CORE_READ(task, mm, arg_start);
-    __u64 size = BPF_CORE_READ(task, mm, arg_end) - start;
+    __u64 start = TASK_READ(task, mm, arg_start);
+    __u64 size = TASK_READ(task, mm, arg_end) - start;
     record->is_whole = size <= EXEC_ARGUMENTS_SIZE;
     __asm__ volatile("" : "+r"(size)); /* so that the verifier sees the bound on this very value */
     if (size > EXEC_ARGUMENTS_SIZE)
@@ -92,13 +92,11 @@ static __always_inline void send_exit(struct task_struct *task) {
 }
 
 static __always_inline bool leads_process(struct task_struct *task) {
-    return BPF_CORE_READ(task, pid) == BPF_CORE_READ(task, tgid);
+    return TASK_READ(task, pid) == TASK_READ(task, tgid);
 }
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *creator, struct task_struct *child) {
-    creator = plain_task(creator);
-    child = plain_task(child);
     if (!leads_process(child))
         return 0;
     bool creator_in_scope = in_scope(creator);
@@ -116,7 +114,6 @@ int BPF_PROG(on_fork, struct task_struct *creator, struct task_struct *child) {
 
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task) {
-    task = plain_task(task);
     if (settings.scope == SCOPE_COMMAND && visible_pid(task) == settings.root_pid)
         join_scope(task);
     if (in_scope(task))
@@ -126,9 +123,8 @@ int BPF_PROG(on_exec, struct task_struct *task) {
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task) {
-    task = plain_task(task);
     /* The main thread can end before the others. */
-    if (in_scope(task) && BPF_CORE_READ(task, signal, live.counter) == 0)
+    if (in_scope(task) && TASK_READ(task, signal, live.counter) == 0)
         send_exit(task);
     return 0;
 }
@@ -136,7 +132,6 @@ int BPF_PROG(on_exit, struct task_struct *task) {
 /* Later than the exit, since a process still runs for a while after that. */
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(on_free, struct task_struct *task) {
-    task = plain_task(task);
     if (scope_is_tree() && leads_process(task)) {
         struct scope_key key = process_key(task);
         bpf_map_delete_elem(&scope_members, &key);

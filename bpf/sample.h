@@ -12,27 +12,14 @@
 static __always_inline bool has_user_stack(struct task_struct *task) {
     /* Reading the stack of an exiting task has panicked kernels. In the middle of an exec the new
      * memory has no code yet, and the saved registers are still the old program's. */
-    return !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
-           BPF_CORE_READ(task, mm, start_code) != 0;
-}
-
-static __always_inline void find_process_code(struct walk_slot *slot) {
-    const struct task_identity *task = &slot->walk.sample.task;
-    const struct process_code *code = bpf_map_lookup_elem(&process_code, &task->pid);
-    slot->range.end = slot->window_at = 0;
-    if (!code || code->start_time != task->start_time || code->exec_id != task->exec_id) {
-        slot->process = (struct process_code){0};
-        return;
-    }
-    slot->process = *code;
-    if (slot->process.epoch != arena_word(ARENA_EPOCH_AT))
-        slot->process.range_count = 0;
+    return !(TASK_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+           TASK_READ(task, mm, start_code) != 0;
 }
 
 /* Apart from the walk, since a chain of calls may have only 8 frames and 512 bytes of stack, and
  * the saved registers take half of that. Returns an enum walk_status. */
 __noinline int begin_user_walk(walk_ref ref) {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = current_task();
     struct walk_slot *slot = walk_slot(ref);
     if (!slot || !has_user_stack(task))
         return WALK_WHOLE;
@@ -53,7 +40,7 @@ __noinline int walk_user_stack(walk_ref ref) {
     WALK_TRY(begin_user_walk(ref));
     int status = unwind_stack(ref);
     struct walk_slot *slot = walk_slot(ref);
-    if (slot && slot->process.epoch != arena_word(ARENA_EPOCH_AT)) {
+    if (slot && slot->epoch != arena_word(ARENA_EPOCH_AT)) {
         slot->walk.position = slot->start;
         slot->walk.sample.word_count = slot->walk.sample.kernel_words;
         return WALK_NEEDS_DAEMON;
@@ -64,7 +51,7 @@ __noinline int walk_user_stack(walk_ref ref) {
 /* Claims a walk and notes who and when. Returns its walk_ref, or -1 after counting the loss. A task
  * that the daemon's pid namespace cannot see is out of scope, and no loss. */
 __noinline int sample_begin(__u32 event) {
-    struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *task = current_task();
     if (settings.pid_namespace && !visible_pid(task))
         return -1;
     count(COUNTER_SAMPLES_TAKEN);

@@ -5,8 +5,9 @@
 
 SEC("perf_event")
 int on_cpu_timer(struct saved_registers *context) {
-    bool idle = (__u32)bpf_get_current_pid_tgid() == 0;
-    if (idle || !in_scope((struct task_struct *)bpf_get_current_task()))
+    struct task_struct *task = current_task();
+    bool idle = TASK_READ(task, pid) == 0;
+    if (idle || !in_scope(task))
         return 0;
     int ref = sample_begin(EVENT_CPU);
     if (ref >= 0)

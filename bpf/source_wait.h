@@ -123,7 +123,7 @@ static __always_inline void begin_wait(struct task_struct *task, bool preempted,
         return;
     }
     struct thread_wait *known = bpf_map_lookup_elem(&thread_waits, &key);
-    if (!known && !in_scope(current_task()))
+    if (!known && !in_scope(task))
         return;
     struct thread_wait wait =
         describe_wait(task, preempted ? WAIT_RUNNABLE : wait_state_of(task), now);
@@ -149,7 +149,7 @@ static __always_inline void end_wait(struct task_struct *task, struct due_wait *
     wait->since = 0;
     if (wait->opened_by) {
         struct wait_end_record record = {{.type = RECORD_WAIT_END, .time = now},
-                                         {visible_id((__u64)plain_task(task)), since}};
+                                         {visible_id(task), since}};
         ring_send(&record, sizeof(record), false); /* or else the next scan ends it */
         return;
     }
@@ -180,7 +180,7 @@ static __always_inline int take_due_sample(void *context) {
         return 0;
     struct task_struct *task = current_task();
     __u64 run_delay =
-        bpf_core_field_exists(task->sched_info) ? BPF_CORE_READ(task, sched_info.run_delay) : 0;
+        bpf_core_field_exists(task->sched_info) ? TASK_READ(task, sched_info.run_delay) : 0;
     walk_ref ref;
     struct sample_detail *detail = begin_due_sample(due, run_delay, &ref);
     if (detail)

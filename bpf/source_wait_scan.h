@@ -38,7 +38,7 @@ struct {
 static __always_inline struct thread_wait *adopt(struct task_struct *task) {
     __u64 key = (__u64)task;
     enum wait_state state = wait_state_of(task);
-    if (state == WAIT_RUNNABLE || task->on_cpu || !in_scope(plain_task(task)))
+    if (state == WAIT_RUNNABLE || task->on_cpu || !in_scope(task))
         return NULL;
     struct thread_wait wait = describe_wait(task, state, bpf_ktime_get_ns());
     if (bpf_map_update_elem(&thread_waits, &key, &wait, BPF_NOEXIST) != 0)
@@ -49,16 +49,15 @@ static __always_inline struct thread_wait *adopt(struct task_struct *task) {
 static __always_inline void write_stuck_thread(struct seq_file *out, struct scan_state *scan,
                                                struct task_struct *task) {
     struct stuck_thread *thread = &scan->thread;
-    struct task_struct *plain = plain_task(task);
-    identify(plain, &thread->sample.task);
+    identify(task, &thread->sample.task);
     thread->sample.header = (struct record_header){RECORD_SAMPLE, 0, bpf_ktime_get_ns()};
     thread->sample.event = EVENT_OFF_CPU;
     thread->sample.cpu = ~0U;
-    thread->sample.status = has_user_stack(plain)
+    thread->sample.status = has_user_stack(task)
                                 ? read_position_at(saved_registers_of(task), &thread->position)
                                 : WALK_WHOLE;
     __u64 sp = thread->position.registers[UNWIND_RSP];
-    thread->stack_end = stack_end(plain, sp) ?: sp + UNKNOWN_STACK_SIZE;
+    thread->stack_end = stack_end(task, sp) ?: sp + UNKNOWN_STACK_SIZE;
 
     __u64 size = bpf_get_task_stack(task, scan->kernel_words, sizeof(scan->kernel_words), 0);
     __asm__ volatile("" : "+r"(size));
@@ -89,7 +88,7 @@ int scan_waits(struct bpf_iter__task *context) {
 
     if (!wait->opened_by) {
         bool old = adopted || bpf_ktime_get_ns() - since >= orders->min_age;
-        if (!old || orders->allowance == 0 || !in_scope(plain_task(task)))
+        if (!old || orders->allowance == 0 || !in_scope(task))
             return 0;
         orders->allowance--;
         wait->opened_by = session;
@@ -101,7 +100,7 @@ int scan_waits(struct bpf_iter__task *context) {
     }
 
     bool is_new = wait->opened_by == session;
-    struct wait_key key = {visible_id((__u64)plain_task(task)), since};
+    struct wait_key key = {visible_id(task), since};
     key.tid |= is_new ? WAIT_NEWLY_OPENED : 0;
     bpf_seq_write(context->meta->seq, &key, sizeof(key));
     if (is_new) {

@@ -14,7 +14,23 @@ struct {
     __type(value, __u8);
 } scope_members SEC(".maps");
 
-/* A tracepoint's task as a plain address, since global functions take only scalars. */
+/* Of some cgroups that were found to be in the scope, each at its id's remainder. */
+__u64 known_cgroups[SCOPE_MAX_CGROUPS];
+
+/* From Linux 5.11 the verifier knows the type of every task that a program is given. */
+#define TASKS_ARE_TYPED \
+    bpf_core_enum_value_exists(enum bpf_func_id___probed, BPF_FUNC_get_current_task_btf___probed)
+
+/* As BPF_CORE_READ(), but with plain loads where it can: those need no call, and wait for memory
+ * together. Not for a plain_task(). */
+#define TASK_READ(...) (TASKS_ARE_TYPED ? ___arrow(__VA_ARGS__) : BPF_CORE_READ(__VA_ARGS__))
+
+static __always_inline struct task_struct *current_task(void) {
+    return TASKS_ARE_TYPED ? bpf_get_current_task_btf()
+                           : (struct task_struct *)bpf_get_current_task();
+}
+
+/* A task as a plain address, since global functions take only scalars. */
 static __always_inline struct task_struct *plain_task(struct task_struct *typed) {
     struct task_struct *plain = NULL;
     bpf_probe_read_kernel(&plain, sizeof(void *), &typed);
@@ -26,12 +42,8 @@ static __always_inline struct upid *pid_at_level(struct pid *pid, __u64 level) {
                            level * bpf_core_type_size(struct upid));
 }
 
-/* A thread's id in the daemon's namespace, or 0 if it has none there. */
-__noinline int visible_id(__u64 task_address) {
+__noinline int id_in_own_namespace(__u64 task_address) {
     struct task_struct *task = (struct task_struct *)task_address;
-    if (!settings.pid_namespace)
-        return BPF_CORE_READ(task, pid);
-
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     __u32 innermost = BPF_CORE_READ(pid, level);
     for (__u32 level = 1; level <= PID_NAMESPACE_MAX_DEPTH && level <= innermost; level++) {
@@ -42,10 +54,15 @@ __noinline int visible_id(__u64 task_address) {
     return 0;
 }
 
+/* A thread's id in the daemon's namespace, or 0 if it has none there. */
+static __always_inline __u32 visible_id(struct task_struct *task) {
+    return settings.pid_namespace ? id_in_own_namespace((__u64)plain_task(task))
+                                  : TASK_READ(task, pid);
+}
+
 static __always_inline __u32 visible_pid(struct task_struct *task) {
-    if (!settings.pid_namespace)
-        return BPF_CORE_READ(task, tgid);
-    return visible_id((__u64)BPF_CORE_READ(task, group_leader));
+    return settings.pid_namespace ? id_in_own_namespace((__u64)BPF_CORE_READ(task, group_leader))
+                                  : TASK_READ(task, tgid);
 }
 
 static __always_inline __u32 innermost_pid(struct task_struct *task) {
@@ -54,24 +71,23 @@ static __always_inline __u32 innermost_pid(struct task_struct *task) {
     return BPF_CORE_READ(upid, nr);
 }
 
-static __always_inline struct scope_key process_key(struct task_struct *task) {
-    return (struct scope_key){BPF_CORE_READ(task, tgid),
-                              BPF_CORE_READ(task, group_leader, start_boottime)};
+static __always_inline __u64 cgroup_id_of(struct task_struct *task) {
+    return TASK_READ(task, cgroups, dfl_cgrp, kn, id);
 }
 
-__noinline int in_scope_at(__u64 task_address) {
-    struct task_struct *task = (struct task_struct *)task_address;
-    if (settings.scope != SCOPE_CGROUPS) {
-        struct scope_key key = process_key(task);
-        return bpf_map_lookup_elem(&scope_members, &key) ||
-               (settings.scope == SCOPE_PROCESS && visible_pid(task) == settings.root_pid);
-    }
+static __always_inline struct scope_key process_key(struct task_struct *task) {
+    return (struct scope_key){TASK_READ(task, tgid), TASK_READ(task, group_leader, start_boottime)};
+}
 
-    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+__noinline int cgroup_in_scope(__u64 cgroup_address) {
+    struct cgroup *cgroup = (struct cgroup *)cgroup_address;
+    __u64 own_id = BPF_CORE_READ(cgroup, kn, id);
     for (int depth = 0; depth < CGROUP_MAX_DEPTH && cgroup; depth++) {
         struct scope_key key = {.id = BPF_CORE_READ(cgroup, kn, id)};
-        if (bpf_map_lookup_elem(&scope_members, &key))
+        if (bpf_map_lookup_elem(&scope_members, &key)) {
+            known_cgroups[own_id % SCOPE_MAX_CGROUPS] = own_id;
             return true;
+        }
         cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
     }
     return false;
@@ -79,19 +95,28 @@ __noinline int in_scope_at(__u64 task_address) {
 
 /* Every program asks this before it reads anything else of a task. */
 static __always_inline bool in_scope(struct task_struct *task) {
-    return settings.scope == SCOPE_MACHINE || in_scope_at((__u64)task);
+    if (settings.scope == SCOPE_MACHINE)
+        return true;
+    if (settings.scope == SCOPE_CGROUPS) {
+        __u64 id = cgroup_id_of(task);
+        return (id && known_cgroups[id % SCOPE_MAX_CGROUPS] == id) ||
+               cgroup_in_scope((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+    }
+    struct scope_key key = process_key(task);
+    return bpf_map_lookup_elem(&scope_members, &key) ||
+           (settings.scope == SCOPE_PROCESS && visible_pid(task) == settings.root_pid);
 }
 
 /* False for a task that the daemon's pid namespace cannot see. */
 static __always_inline bool identify(struct task_struct *task, struct task_identity *identity) {
-    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+    struct task_struct *leader = TASK_READ(task, group_leader);
     identity->pid = visible_pid(task);
-    identity->tid = visible_id((__u64)task);
-    identity->start_time = BPF_CORE_READ(leader, start_boottime);
-    identity->exec_id = BPF_CORE_READ(task, self_exec_id);
-    identity->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
-    identity->uid = BPF_CORE_READ(task, real_cred, euid.val);
-    identity->is_kernel_thread = (BPF_CORE_READ(task, flags) & PF_KTHREAD) != 0;
+    identity->tid = visible_id(task);
+    identity->start_time = TASK_READ(leader, start_boottime);
+    identity->exec_id = TASK_READ(task, self_exec_id);
+    identity->cgroup_id = cgroup_id_of(task);
+    identity->uid = TASK_READ(task, real_cred, euid.val);
+    identity->is_kernel_thread = (TASK_READ(task, flags) & PF_KTHREAD) != 0;
     BPF_CORE_READ_INTO(&identity->process_name, leader, comm);
     BPF_CORE_READ_INTO(&identity->thread_name, task, comm);
     return identity->pid != 0;

@@ -14,8 +14,12 @@
 struct walk_slot {
     __u64 busy;
     __u64 window_at; /* where on the stack `window` is from, or 0 */
-    struct process_code process;
-    struct code_range range; /* the last one found: callers are often in the same file */
+    __u64 epoch;
+    __u32 ranges_at;
+    struct process_shape process; /* zeros if the daemon has published none */
+    struct code_range range;      /* the last one found: callers are often in the same file */
+    struct hotspot_key jvm;       /* whose layout `walk` still has, but for its `code_end` */
+    __u64 jvm_code_end;
     struct walk_position start;
     __u8 window[STACK_WINDOW_SIZE + sizeof(__u64)];
     struct walk walk;
@@ -27,13 +31,6 @@ struct {
     __type(key, __u32);
     __type(value, struct walk_slot);
 } walk_slots SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, CODE_MAP_MAX_PROCESSES);
-    __type(key, __u32);
-    __type(value, struct process_code);
-} process_code SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -73,7 +70,8 @@ WALK_INLINE bool walk_read_memory(walk_ref ref, __u64 address, void *out, __u32 
 
 WALK_INLINE __u64 generated_code_key(walk_ref ref, __u64 pc) {
     const struct walk_slot *slot = walk_slot(ref);
-    return slot ? hash_pair(slot->process.start_time + slot->process.exec_id, pc) : 0;
+    return slot ? hash_pair(slot->walk.sample.task.start_time + slot->walk.sample.task.exec_id, pc)
+                : 0;
 }
 
 WALK_INLINE bool walk_recall(walk_ref ref, __u64 pc, struct walk_memo *ret) {
@@ -109,6 +107,29 @@ WALK_FUNCTION int arena_search(__u32 at, __u32 count, __u32 stride, __u64 mask, 
     return (int)at;
 }
 
+/* The place of its process_code, or 0. */
+WALK_FUNCTION int find_process_entry(__u32 pid) {
+    for (__u32 i = 0; i < PROCESS_BUCKET_SIZE; i++) {
+        struct process_entry entry;
+        ARENA_READ(entry, PROCESS_BUCKET_AT(pid) + i);
+        if (entry.pid == pid)
+            return (int)entry.code_at;
+    }
+    return 0;
+}
+
+/* Readies the slot for a walk of its sample's process. */
+WALK_INLINE void find_process_code(struct walk_slot *slot) {
+    const struct task_identity *task = &slot->walk.sample.task;
+    slot->range.end = slot->window_at = 0;
+    slot->process = (struct process_shape){0};
+    slot->epoch = arena_word(ARENA_EPOCH_AT);
+    __u32 at = find_process_entry(task->pid);
+    slot->ranges_at = at + PROCESS_CODE_WORDS;
+    if (at && arena_word(at) == task->start_time && arena_word(at + 1) == task->exec_id)
+        ARENA_READ(slot->process, at + 2);
+}
+
 WALK_INLINE bool range_holds(const struct code_range *range, __u64 address) {
     return address >= range->start && address < range->end;
 }
@@ -123,8 +144,7 @@ WALK_INLINE int find_row(struct walk_slot *slot, __u64 offset) {
     }
 
     /* Within an epoch, a place in a directory stands for one granule of one file. */
-    __u64 key =
-        hash_pair(slot->process.epoch, ((__u64)directory.at << UNWIND_GRANULE_BITS) + offset);
+    __u64 key = hash_pair(slot->epoch, ((__u64)directory.at << UNWIND_GRANULE_BITS) + offset);
     struct walk_memo memo;
     if (!memo_get(key, &memo)) {
         struct granule_rows rows;
@@ -142,15 +162,15 @@ WALK_INLINE int find_row(struct walk_slot *slot, __u64 offset) {
     return WALK_GO_ON;
 }
 
-WALK_FUNCTION int walk_find_code(walk_ref ref, __u64 address) {
+WALK_INLINE int walk_find_code(walk_ref ref, __u64 address) {
     struct walk_slot *slot = walk_slot(ref);
     if (!slot || slot->process.range_count == 0)
         return WALK_NEEDS_DAEMON;
 
     struct code_range *range = &slot->range;
     if (!range_holds(range, address)) {
-        __u32 at = arena_search(slot->process.ranges_at, slot->process.range_count,
-                                CODE_RANGE_WORDS, ~0ULL, address);
+        __u32 at = arena_search(slot->ranges_at, slot->process.range_count, CODE_RANGE_WORDS, ~0ULL,
+                                address);
         range->start = arena_word(at);
         range->end = arena_word(at + 1);
         range->origin = arena_word(at + 2);

@@ -1,6 +1,5 @@
 #include "daemon/processes/code_publisher.h"
 
-#include <bpf/bpf.h>
 #include <sys/mman.h>
 
 #include "base/log.h"
@@ -18,10 +17,9 @@ enum {
 };
 
 struct CodePublisher {
-    int process_map_fd;
     uint64_t *arena;
     uint64_t epoch;
-    size_t used;
+    size_t used, evictions;
     ARRAY(struct code_range) ranges;
 };
 
@@ -32,7 +30,10 @@ static void store_word(CodePublisher *publisher, size_t at, const void *value) {
     __atomic_store_n(&publisher->arena[at], word, __ATOMIC_SEQ_CST);
 }
 
+/* The entries go first, so that no walk of the new epoch finds one of the old. */
 static void start_epoch(CodePublisher *publisher) {
+    for (size_t at = ARENA_PROCESSES_AT; publisher->epoch > 0 && at < ARENA_FIRST_FREE; at++)
+        store_word(publisher, at, &(struct process_entry){0});
     publisher->epoch++;
     store_word(publisher, ARENA_EPOCH_AT, &publisher->epoch);
     publisher->used = ARENA_FIRST_FREE;
@@ -42,7 +43,6 @@ int code_publisher_new(const Programs *programs, CodePublisher **ret) {
     CLEANUP(freep) CodePublisher *publisher = calloc(1, sizeof(*publisher));
     if (!publisher)
         return -ENOMEM;
-    publisher->process_map_fd = programs_map_fd(programs, "process_code");
     publisher->arena = mmap(NULL, ARENA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
                             programs_map_fd(programs, "arena"), 0);
     if (publisher->arena == MAP_FAILED)
@@ -131,6 +131,32 @@ static bool describe_range(const CodePublisher *publisher, const Mapping *mappin
     return mapping->file->binary->directory_epoch == publisher->epoch;
 }
 
+static struct process_entry entry_at(const CodePublisher *publisher, size_t at) {
+    struct process_entry entry;
+    memcpy(&entry, publisher->arena + at, sizeof(entry));
+    return entry;
+}
+
+/* The place of an entry for `owner` in the bucket of `pid`, or 0. */
+static size_t find_entry(const CodePublisher *publisher, uint32_t pid, uint32_t owner) {
+    for (size_t i = 0; i < PROCESS_BUCKET_SIZE; i++)
+        if (entry_at(publisher, PROCESS_BUCKET_AT(pid) + i).pid == owner)
+            return PROCESS_BUCKET_AT(pid) + i;
+    return 0;
+}
+
+static size_t choose_entry(CodePublisher *publisher, uint32_t pid) {
+    return find_entry(publisher, pid, pid)
+               ?: find_entry(publisher, pid, 0)
+               ?: PROCESS_BUCKET_AT(pid) + publisher->evictions++ % PROCESS_BUCKET_SIZE;
+}
+
+static bool holds_code(const CodePublisher *publisher, size_t at, const struct process_code *code) {
+    return at && memcmp(publisher->arena + at, code, sizeof(*code)) == 0 &&
+           memcmp(publisher->arena + at + PROCESS_CODE_WORDS, publisher->ranges.items,
+                  publisher->ranges.count * sizeof(struct code_range)) == 0;
+}
+
 static int publish_ranges(CodePublisher *publisher, Process *process, const DaemonWalk *walk) {
     publisher->ranges.count = 0;
     ARRAY_FOREACH(mapping, &process->space->mappings) {
@@ -142,27 +168,21 @@ static int publish_ranges(CodePublisher *publisher, Process *process, const Daem
         return 0;
 
     const struct task_identity *task = walk->task;
-    struct process_code *published = &process->published;
+    bool has_hotspot =
+        !walk->lacks_hotspot && address_space_find_module(process->space, JVM_LIBRARY);
     struct process_code code = {
-        .start_time = task->start_time,
-        .exec_id = task->exec_id,
-        .epoch = publisher->epoch,
-        .has_hotspot =
-            !walk->lacks_hotspot && address_space_find_module(process->space, JVM_LIBRARY),
-        .ranges_at = published->ranges_at,
-        .range_count = publisher->ranges.count,
-    };
-    size_t words = publisher->ranges.count * CODE_RANGE_WORDS;
-    if (published->epoch != code.epoch || published->range_count != code.range_count ||
-        memcmp(publisher->arena + code.ranges_at, publisher->ranges.items,
-               words * sizeof(uint64_t)) != 0)
-        code.ranges_at = place(publisher, publisher->ranges.items, words);
-    if (!code.ranges_at)
-        return -ENOSPC;
+        task->start_time, task->exec_id, {has_hotspot, publisher->ranges.count}};
+    size_t at = choose_entry(publisher, task->pid);
+    if (holds_code(publisher, entry_at(publisher, at).code_at, &code) &&
+        entry_at(publisher, at).pid == task->pid)
+        return 0;
 
-    if (memcmp(&code, published, sizeof(code)) != 0 &&
-        bpf_map_update_elem(publisher->process_map_fd, &task->pid, &code, BPF_ANY) == 0)
-        *published = code;
+    struct process_entry entry = {task->pid, place(publisher, &code, PROCESS_CODE_WORDS)};
+    if (!entry.code_at ||
+        !place(publisher, publisher->ranges.items, publisher->ranges.count * CODE_RANGE_WORDS))
+        return -ENOSPC;
+    store_word(publisher, at, &entry);
+    process->is_published = true;
     return 0;
 }
 
@@ -196,7 +216,9 @@ void code_publisher_publish(CodePublisher *publisher, Process *process, const Da
 }
 
 void code_publisher_withdraw(CodePublisher *publisher, Process *process) {
-    if (process->published.epoch)
-        (void)bpf_map_delete_elem(publisher->process_map_fd, &process->info.pid);
-    process->published = (struct process_code){0};
+    uint32_t pid = process->info.pid;
+    size_t at = process->is_published ? find_entry(publisher, pid, pid) : 0;
+    if (at)
+        store_word(publisher, at, &(struct process_entry){0});
+    process->is_published = false;
 }

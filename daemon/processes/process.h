@@ -54,8 +54,8 @@ typedef struct Process {
     AddressSpace *space;
     nsec_t scan_time;
     ScanState scan;
-    unsigned early_scans;          /* how many more may come without the usual pause */
-    struct process_code published; /* what BPF has, or zeros */
+    unsigned early_scans; /* how many more may come without the usual pause */
+    bool is_published;    /* BPF has its mappings, or may have */
     StaleCode stale;
 
     /* The pipeline's, once the process is known to generate code. */

@@ -220,7 +220,7 @@ static bool withdraw_replaced(ProcessTable *table, Process *process, const Mappi
     bool adds_to_last = time < stale->until;
     stale->start = adds_to_last ? MIN(stale->start, mapping->start) : mapping->start;
     stale->end = adds_to_last ? MAX(stale->end, mapping->end) : mapping->end;
-    if (!process->published.epoch)
+    if (!process->is_published)
         return false;
     code_publisher_withdraw(table->publisher, process);
     stale->until = clock_now(CLOCK_MONOTONIC);
