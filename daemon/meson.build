@@ -15,6 +15,7 @@ recorder = declare_dependency(
       'host/readings.c',
       'intake.c',
       'jobs.c',
+      'kernel/bpf_sizes.c',
       'kernel/cgroup_mount.c',
       'kernel/cpus.c',
       'kernel/hooks.c',

@@ -109,6 +109,7 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     r = programs_load(&programs, &recorder->programs, error);
     if (r < 0)
         return r;
+    recorder->bpf_sizes = bpf_sizes_read();
     /* `record` gives its file to the user who ran sudo. */
     r = privileges_keep_only(RECORDER_CAPABILITIES |
                              (config->one_shot ? CAPABILITY(CAP_CHOWN) : 0));
@@ -149,6 +150,7 @@ void recorder_free(Recorder *recorder) {
     cgroup_table_free(recorder->cgroups);
     kernel_symbols_free(recorder->kernel);
     binaries_free(recorder->binaries);
+    table_clear(&recorder->bpf_sizes);
     programs_free(recorder->programs);
     free(recorder);
 }
@@ -168,8 +170,16 @@ static nsec_t timer_period(const Recorder *recorder) {
     return NSEC_PER_SEC / recorder->config.frequency;
 }
 
-static int build_pipeline(Recorder *recorder) {
+static int load_kernel_symbols(Recorder *recorder) {
     int r = kernel_symbols_load("/proc/kallsyms", &recorder->kernel);
+    if (r >= 0 && recorder->bpf_sizes.count > 0)
+        kernel_symbols_size_programs(recorder->kernel, bpf_sizes_find, &recorder->bpf_sizes);
+    table_clear(&recorder->bpf_sizes);
+    return r;
+}
+
+static int build_pipeline(Recorder *recorder) {
+    int r = load_kernel_symbols(recorder);
     if (r >= 0)
         r = cgroup_table_new(&recorder->cgroups);
     if (r >= 0)

@@ -3,6 +3,7 @@
 
 #include "daemon/cadence.h"
 #include "daemon/intake.h"
+#include "daemon/kernel/bpf_sizes.h"
 #include "daemon/recorder.h"
 
 struct Recorder {
@@ -12,6 +13,7 @@ struct Recorder {
     /* Each uses only those before it. */
     Opener *opener;
     Programs *programs;
+    BpfSizes bpf_sizes; /* until `kernel` has them */
     Binaries *binaries;
     KernelSymbols *kernel;
     CgroupTable *cgroups;

@@ -10,6 +10,7 @@
 
 /* kallsyms gives no sizes. An address further than this from a symbol belongs to unlisted code. */
 #define FUNCTION_MAX_SIZE (64 * KIB)
+#define TRAMPOLINE_MAX_SIZE (4 * KIB)
 #define PROGRAMS_MAX 65536
 
 typedef struct __attribute__((packed)) Symbol {
@@ -93,17 +94,27 @@ static size_t programs_up_to(const KernelSymbols *symbols, uint64_t address) {
     return COUNT_LEADING(i, symbols->programs.count, symbols->programs.items[i].address <= address);
 }
 
-static Program *program_at(const KernelSymbols *symbols, uint64_t address) {
+/* The last that starts at or below `address`, or NULL. */
+static Program *nearest_program(const KernelSymbols *symbols, uint64_t address) {
     size_t count = programs_up_to(symbols, address);
-    if (count == 0 || !symbols->programs.items)
-        return NULL;
-    Program *program = &symbols->programs.items[count - 1];
-    return address - program->address < program->size ? program : NULL;
+    return count > 0 && symbols->programs.items ? &symbols->programs.items[count - 1] : NULL;
 }
 
-int kernel_symbols_add(KernelSymbols *symbols, uint64_t address, uint64_t size, const char *name) {
+static void remove_program(KernelSymbols *symbols, Program *program) {
+    free((char *)program->frame.name);
+    const Program *last = symbols->programs.items + --symbols->programs.count;
+    memmove(program, program + 1, (last - program) * sizeof(*program));
+}
+
+/* Of those that start from `first` to `last`. */
+static void remove_programs(KernelSymbols *symbols, uint64_t first, uint64_t last) {
     symbols->version++;
-    kernel_symbols_remove(symbols, address);
+    for (Program *program; (program = nearest_program(symbols, last)) && program->address >= first;)
+        remove_program(symbols, program);
+}
+
+static int add_program(KernelSymbols *symbols, uint64_t address, uint64_t size, const char *name) {
+    symbols->version++;
     if (symbols->programs.count == PROGRAMS_MAX)
         return -ENOSPC;
     size_t place = programs_up_to(symbols, address);
@@ -120,14 +131,23 @@ int kernel_symbols_add(KernelSymbols *symbols, uint64_t address, uint64_t size, 
     return 0;
 }
 
+int kernel_symbols_add(KernelSymbols *symbols, uint64_t address, uint64_t size, const char *name) {
+    /* What lay there went unannounced. */
+    remove_programs(symbols, address, address + (size ?: 1) - 1);
+    return add_program(symbols, address, size, name);
+}
+
 void kernel_symbols_remove(KernelSymbols *symbols, uint64_t address) {
+    remove_programs(symbols, address, address);
+}
+
+void kernel_symbols_size_programs(KernelSymbols *symbols,
+                                  uint64_t (*size_of)(const void *context, const char *name),
+                                  const void *context) {
     symbols->version++;
-    Program *program = program_at(symbols, address);
-    if (!program || program->address != address)
-        return;
-    free((char *)program->frame.name);
-    const Program *last = symbols->programs.items + --symbols->programs.count;
-    memmove(program, program + 1, (last - program) * sizeof(*program));
+    ARRAY_FOREACH(program, &symbols->programs)
+        if (startswith(program->frame.name, KERNEL_PROGRAM_PREFIX))
+            program->size = size_of(context, program->frame.name);
 }
 
 /* "ffffffffc0a01000 t ext4_sync_file\t[ext4]" */
@@ -141,9 +161,11 @@ static int read_line(KernelSymbols *symbols, Listing *listing, char *line) {
         startswith(name, "__cfi_"))
         return 0;
     if (streq(module, "bpf")) {
-        const Program *known = program_at(symbols, address);
+        const Program *known = nearest_program(symbols, address);
+        bool is_program = startswith(name, KERNEL_PROGRAM_PREFIX);
         if (!known || known->address != address)
-            kernel_symbols_add(symbols, address, FUNCTION_MAX_SIZE, name);
+            add_program(symbols, address, is_program ? FUNCTION_MAX_SIZE : TRAMPOLINE_MAX_SIZE,
+                        name);
         return 0;
     }
     bool ends_code = streq(name, "_etext") || streq(name, "_einittext");
@@ -240,9 +262,9 @@ static const Symbol *symbol_at(const Listing *listing, uint64_t address) {
 Frame *kernel_symbols_frame(KernelSymbols *symbols, uint64_t address) {
     const Listing *listing = &symbols->listing;
     const Symbol *symbol = symbol_at(listing, address);
-    Program *program = program_at(symbols, address);
+    Program *program = nearest_program(symbols, address);
     if (program && (!symbol || program->address >= symbol->address))
-        return &program->frame;
+        return address - program->address < program->size ? &program->frame : NULL;
     if (!symbol || isempty(listing_text(listing, symbol->name)))
         return NULL;
 

@@ -4,6 +4,8 @@
 #include "base/frame.h"
 #include "base/macro.h"
 
+#define KERNEL_PROGRAM_PREFIX "bpf_prog_"
+
 typedef struct KernelSymbols KernelSymbols;
 
 /* Where kptr_restrict hides addresses this succeeds, and kernel_symbols_hidden() says so. */
@@ -12,6 +14,11 @@ void kernel_symbols_free(KernelSymbols *symbols);
 DEFINE_CLEANUP(KernelSymbols *, kernel_symbols_free)
 
 bool kernel_symbols_hidden(const KernelSymbols *symbols);
+
+/* Replaces the guessed sizes of the BPF programs in kallsyms. One of size 0 names nothing. */
+void kernel_symbols_size_programs(KernelSymbols *symbols,
+                                  uint64_t (*size_of)(const void *context, const char *name),
+                                  const void *context);
 
 /* Follow PERF_RECORD_KSYMBOL, which announces BPF programs and trampolines. */
 int kernel_symbols_add(KernelSymbols *symbols, uint64_t address, uint64_t size, const char *name);

@@ -66,7 +66,7 @@ static int open_narrow_sideband(Cpus *cpus, Cpu *cpu, PerfEventRequest request) 
     return r;
 }
 
-static int open_sideband(Cpus *cpus, Cpu *cpu, int number) {
+static int open_process_sideband(Cpus *cpus, Cpu *cpu, int number) {
     PerfEventRequest request = {.kind = PERF_EVENT_SIDEBAND, .cpu = number, .fd = -1};
     if (cpus->config.scope->kind != SCOPE_MACHINE) {
         /* This fails for a running process's threads, and where v1 has the perf_event controller.
@@ -77,6 +77,13 @@ static int open_sideband(Cpus *cpus, Cpu *cpu, int number) {
         cpus->exceeds_scope = true;
     }
     return add_sideband(cpus, cpu, &request);
+}
+
+/* Kernel code runs within the scope whoever loaded it, so its records are never narrowed. */
+static int open_sideband(Cpus *cpus, Cpu *cpu, int number) {
+    PerfEventRequest symbols = {.kind = PERF_EVENT_KERNEL_SYMBOLS, .cpu = number, .fd = -1};
+    int r = open_process_sideband(cpus, cpu, number);
+    return r < 0 ? r : add_sideband(cpus, cpu, &symbols);
 }
 
 static int open_faults(Cpus *cpus, Cpu *cpu, int number) {

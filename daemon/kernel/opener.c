@@ -51,11 +51,13 @@ static int open_event(const PerfEventRequest *request) {
         attributes.config = PERF_COUNT_SW_CPU_CLOCK;
         attributes.sample_period = request->period;
         attributes.exclude_idle = attributes.disabled = 1;
-    } else if (request->kind == PERF_EVENT_SIDEBAND) {
+    } else if (request->kind == PERF_EVENT_SIDEBAND || request->kind == PERF_EVENT_KERNEL_SYMBOLS) {
         attributes.config = PERF_COUNT_SW_DUMMY;
         attributes.sample_type = PERF_SAMPLE_TIME;
-        attributes.sample_id_all = attributes.mmap = attributes.mmap2 = 1;
-        attributes.comm = attributes.comm_exec = attributes.ksymbol = 1;
+        attributes.sample_id_all = 1;
+        attributes.ksymbol = request->kind == PERF_EVENT_KERNEL_SYMBOLS;
+        attributes.mmap = attributes.mmap2 = !attributes.ksymbol;
+        attributes.comm = attributes.comm_exec = !attributes.ksymbol;
         attributes.watermark = attributes.wakeup_watermark = 1;
         attributes.inherit = request->pid > 0;
     } else if (request->kind == PERF_EVENT_FAULTS) {

@@ -6,10 +6,11 @@
 #include "base/error.h"
 
 typedef enum PerfEventKind {
-    PERF_EVENT_TIMER,    /* cpu-clock, disabled until a program is attached */
-    PERF_EVENT_SIDEBAND, /* no samples: records of execs, mappings and kernel symbols */
-    PERF_EVENT_FAULTS,   /* every major page fault */
-    PERF_EVENT_UPROBE,   /* in one process */
+    PERF_EVENT_TIMER,          /* cpu-clock, disabled until a program is attached */
+    PERF_EVENT_SIDEBAND,       /* no samples: records of execs and mappings */
+    PERF_EVENT_KERNEL_SYMBOLS, /* no samples: records of BPF programs that come and go */
+    PERF_EVENT_FAULTS,         /* every major page fault */
+    PERF_EVENT_UPROBE,         /* in one process */
 } PerfEventKind;
 
 typedef struct PerfEventRequest {

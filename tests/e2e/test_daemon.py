@@ -4,12 +4,14 @@ import os
 import re
 import signal
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support import Cgroup, Daemon, compile_c, wait_for
 from support.environment import PATIENCE_SECONDS
+from support.process import run
 from support.stacks import assert_chain, under
 
 
@@ -35,13 +37,34 @@ def test_system_calls_have_kernel_frames_above_the_user_stack(daemon, cgroup):
     assert any(stack[0] == "shapes" and "shape_kernel" in stack for stack in folded)
 
 
-def test_kernel_code_that_is_gone_before_the_flush_keeps_its_name(daemon, cgroup):
-    cgroup.run([compile_c("brief_bpf.c"), 400])
+@pytest.mark.parametrize("loaded", ["inside", "outside"])
+def test_kernel_code_that_is_gone_before_the_flush_keeps_its_name(daemon, cgroup, loaded):
+    if loaded == "inside":
+        cgroup.run([compile_c("brief_bpf.c"), 400])
+    else:
+        run([compile_c("brief_bpf.c"), 400, cgroup.path / "cgroup.procs"])
     daemon.stop()
 
     leaves = [stack[-1] for stack in daemon.stacks() if "bpf_test_run" in stack]
     named = [leaf for leaf in leaves if leaf.startswith("bpf_prog_") and leaf.endswith("_brief")]
     assert len(named) > len(leaves) / 2, leaves
+
+
+def test_kernel_code_without_a_symbol_is_not_named_after_its_neighbour(tmp_path, cgroup):
+    with (
+        cgroup.background([compile_c("brief_bpf.c"), 100_000]) as neighbour,
+        cgroup.background([compile_c("filtered.c"), 100_000]) as filtered,
+    ):
+        status = Path(f"/proc/{filtered.pid}/status")
+        wait_for(lambda: "Seccomp:\t2" in status.read_text(), "the filter")
+        cgroup.await_cpu(0.1)
+        with Daemon(tmp_path / "store", cgroup, "--frequency", 999) as daemon:
+            cgroup.await_cpu(0.8)
+
+    assert any(stack[-1].endswith("_brief") for stack in daemon.stacks("--pid", neighbour.pid))
+    leaves = [stack[-1] for stack in daemon.stacks("--pid", filtered.pid) if "getppid" in stack]
+    assert leaves.count("[unknown]") > len(leaves) / 4, Counter(leaves)
+    assert not [leaf for leaf in leaves if leaf.startswith("bpf_prog_")]
 
 
 def test_phases_come_back_in_their_own_windows(daemon, cgroup):

@@ -1,6 +1,6 @@
-/* usage: brief_bpf MILLISECONDS
+/* usage: brief_bpf MILLISECONDS [CGROUP.PROCS]
  * Loads a BPF program named "brief", which is attached to nothing, burns CPU in it and unloads it.
- */
+ * It joins the cgroup, if one is given, after the loading. */
 #include <linux/bpf.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,11 +27,16 @@ static int load(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2)
+    if (argc < 2)
         return 2;
     static char packet[64];
     static union bpf_attr run = {.test = {.data_size_in = sizeof(packet), .repeat = 1000}};
     int fd = load();
+    FILE *members = argv[2] ? fopen(argv[2], "w") : NULL;
+    if (argv[2] && (!members || fputs("0", members) < 0 || fclose(members) != 0)) {
+        perror(argv[2]);
+        return 1;
+    }
     run.test.prog_fd = fd;
     run.test.data_in = (__u64)packet;
     int64_t end = thread_cpu_microseconds() + NUMBER(argv[1]) * 1000;

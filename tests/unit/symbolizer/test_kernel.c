@@ -59,6 +59,25 @@ static void test_programs_come_and_go(void **state) {
     assert_null(kernel_symbols_frame(symbols, 0xffffffffc0001010));
 }
 
+static uint64_t size_if_first(const void *size, const char *name) {
+    return streq(name, "bpf_prog_first") ? *(const uint64_t *)size : 0;
+}
+
+static void test_programs_end_at_their_sizes(void **state) {
+    CLEANUP(kernel_symbols_freep)
+    KernelSymbols *symbols = load(state, CORE "ffffffffc0000000 t xfs_read\t[xfs]\n"
+                                              "ffffffffc0001000 t bpf_prog_first\t[bpf]\n"
+                                              "ffffffffc0002000 t bpf_prog_unsized\t[bpf]\n");
+    kernel_symbols_size_programs(symbols, size_if_first, &(uint64_t){0x80});
+    assert_frame(symbols, 0xffffffffc000107f, "bpf_prog_first", "bpf");
+    assert_null(kernel_symbols_frame(symbols, 0xffffffffc0001080));
+    assert_null(kernel_symbols_frame(symbols, 0xffffffffc0002000));
+
+    assert_int_equal(kernel_symbols_add(symbols, 0xffffffffc0000f00, 0x2000, "bpf_prog_over"), 0);
+    assert_frame(symbols, 0xffffffffc0001000, "bpf_prog_over", "bpf");
+    assert_frame(symbols, 0xffffffffc0002000, "bpf_prog_over", "bpf");
+}
+
 static void test_refresh_follows_modules(void **state) {
     Path modules = scratch_path(state, "modules");
     write_text(modules.text, O_TRUNC, "fuse 4096 1 - Live 0xffffffffc0000000\n");
@@ -77,9 +96,8 @@ static void test_refresh_follows_modules(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SCRATCH_TEST(test_names_code_only),
-        SCRATCH_TEST(test_hidden_addresses),
-        SCRATCH_TEST(test_programs_come_and_go),
+        SCRATCH_TEST(test_names_code_only),         SCRATCH_TEST(test_hidden_addresses),
+        SCRATCH_TEST(test_programs_come_and_go),    SCRATCH_TEST(test_programs_end_at_their_sizes),
         SCRATCH_TEST(test_refresh_follows_modules),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
