@@ -21,7 +21,7 @@ static __always_inline void join_scope(struct task_struct *task) {
 static __always_inline bool describe(struct process_record *record, enum record_type type,
                                      struct task_struct *task) {
     record->header = (struct record_header){.type = type, .time = bpf_ktime_get_ns()};
-    record->parent_pid = visible_pid(TASK_READ(task, real_parent));
+    record->parent_pid = visible_pid(FIELD(task, real_parent));
     record->namespace_pid = innermost_pid(task);
     return identify(task, &record->task);
 }
@@ -35,8 +35,8 @@ static __always_inline void send_process_record(void *record, __u64 size) {
  * find a new cgroup's path while that exists. */
 static __always_inline bool is_new_exec(struct task_struct *task,
                                         const struct process_record *record) {
-    struct inode *inode = TASK_READ(task, mm, exe_file, f_inode);
-    __u64 program = TASK_READ(inode, i_ino) ^ (__u64)TASK_READ(inode, i_generation) << 32;
+    struct inode *inode = FIELD(FIELD(FIELD(task, mm), exe_file), f_inode);
+    __u64 program = FIELD(inode, i_ino) ^ (__u64)FIELD(inode, i_generation) << 32;
     return is_first_sight(record->task.cgroup_id, program, record->header.time);
 }
 
@@ -47,8 +47,8 @@ static __always_inline void send_exec(struct task_struct *task) {
         count(COUNTER_MISSED_PROCESS_EVENTS);
         return;
     }
-    __u64 start = TASK_READ(task, mm, arg_start);
-    __u64 size = TASK_READ(task, mm, arg_end) - start;
+    __u64 start = FIELD(FIELD(task, mm), arg_start);
+    __u64 size = FIELD(FIELD(task, mm), arg_end) - start;
     record->is_whole = size <= EXEC_ARGUMENTS_SIZE;
     __asm__ volatile("" : "+r"(size)); /* so that the verifier sees the bound on this very value */
     if (size > EXEC_ARGUMENTS_SIZE)
@@ -92,7 +92,7 @@ static __always_inline void send_exit(struct task_struct *task) {
 }
 
 static __always_inline bool leads_process(struct task_struct *task) {
-    return TASK_READ(task, pid) == TASK_READ(task, tgid);
+    return FIELD(task, pid) == FIELD(task, tgid);
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -124,7 +124,7 @@ int BPF_PROG(on_exec, struct task_struct *task) {
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task) {
     /* The main thread can end before the others. */
-    if (in_scope(task) && TASK_READ(task, signal, live.counter) == 0)
+    if (in_scope(task) && FIELD(FIELD(task, signal), live.counter) == 0)
         send_exit(task);
     return 0;
 }

@@ -12,8 +12,8 @@
 static __always_inline bool has_user_stack(struct task_struct *task) {
     /* Reading the stack of an exiting task has panicked kernels. In the middle of an exec the new
      * memory has no code yet, and the saved registers are still the old program's. */
-    return !(TASK_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
-           TASK_READ(task, mm, start_code) != 0;
+    return !(FIELD(task, flags) & (PF_KTHREAD | PF_IO_WORKER | PF_EXITING)) &&
+           FIELD(FIELD(task, mm), start_code) != 0;
 }
 
 /* Apart from the walk, since a chain of calls may have only 8 frames and 512 bytes of stack, and

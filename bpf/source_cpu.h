@@ -6,7 +6,7 @@
 SEC("perf_event")
 int on_cpu_timer(struct saved_registers *context) {
     struct task_struct *task = current_task();
-    bool idle = TASK_READ(task, pid) == 0;
+    bool idle = FIELD(task, pid) == 0;
     if (idle || !in_scope(task))
         return 0;
     int ref = sample_begin(EVENT_CPU);

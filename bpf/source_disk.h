@@ -86,7 +86,7 @@ SEC("tp_btf/block_bio_queue")
 int on_bio_queue(__u64 *arguments) {
     struct task_struct *task = current_task();
     /* With a list, a stacking driver is passing on what was counted at the device above. */
-    if (!in_scope(task) || TASK_READ(task, bio_list))
+    if (!in_scope(task) || FIELD(task, bio_list))
         return 0;
     struct bio *bio = queued_bio(arguments);
     __u64 size = bio->bi_iter.bi_size, amount = size ? size : 1;

@@ -52,7 +52,7 @@ static __always_inline struct due_wait *due_wait(void) {
 }
 
 static __always_inline __u64 run_delay_of(struct task_struct *task) {
-    return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
+    return bpf_core_field_exists(task->sched_info) ? FIELD(task, sched_info.run_delay) : 0;
 }
 
 static __always_inline enum wait_state wait_state_of(struct task_struct *task) {
@@ -178,11 +178,8 @@ static __always_inline int take_due_sample(void *context) {
     struct due_wait *due = due_wait();
     if (!due || due->weight == 0)
         return 0;
-    struct task_struct *task = current_task();
-    __u64 run_delay =
-        bpf_core_field_exists(task->sched_info) ? TASK_READ(task, sched_info.run_delay) : 0;
     walk_ref ref;
-    struct sample_detail *detail = begin_due_sample(due, run_delay, &ref);
+    struct sample_detail *detail = begin_due_sample(due, run_delay_of(current_task()), &ref);
     if (detail)
         detail_finish(context, ref, detail, DETAIL_SIZE_WITHOUT_TEXT);
     return 0;

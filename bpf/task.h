@@ -21,9 +21,14 @@ __u64 known_cgroups[SCOPE_MAX_CGROUPS];
 #define TASKS_ARE_TYPED \
     bpf_core_enum_value_exists(enum bpf_func_id___probed, BPF_FUNC_get_current_task_btf___probed)
 
-/* As BPF_CORE_READ(), but with plain loads where it can: those need no call, and wait for memory
- * together. Not for a plain_task(). */
-#define TASK_READ(...) (TASKS_ARE_TYPED ? ___arrow(__VA_ARGS__) : BPF_CORE_READ(__VA_ARGS__))
+/* A field of a task, or of what such a field points to; 0 for NULL. Where it can, this is a plain
+ * load, which needs no call and waits for memory together with others. Each kernel's verifier has
+ * its own list of the pointers that may be NULL, so all are tested. */
+#define FIELD(pointer, field)                                                      \
+    ({                                                                             \
+        __auto_type from_ = (pointer);                                             \
+        !TASKS_ARE_TYPED ? BPF_CORE_READ(from_, field) : from_ ? from_->field : 0; \
+    })
 
 static __always_inline struct task_struct *current_task(void) {
     return TASKS_ARE_TYPED ? bpf_get_current_task_btf()
@@ -56,13 +61,12 @@ __noinline int id_in_own_namespace(__u64 task_address) {
 
 /* A thread's id in the daemon's namespace, or 0 if it has none there. */
 static __always_inline __u32 visible_id(struct task_struct *task) {
-    return settings.pid_namespace ? id_in_own_namespace((__u64)plain_task(task))
-                                  : TASK_READ(task, pid);
+    return settings.pid_namespace ? id_in_own_namespace((__u64)plain_task(task)) : FIELD(task, pid);
 }
 
 static __always_inline __u32 visible_pid(struct task_struct *task) {
     return settings.pid_namespace ? id_in_own_namespace((__u64)BPF_CORE_READ(task, group_leader))
-                                  : TASK_READ(task, tgid);
+                                  : FIELD(task, tgid);
 }
 
 static __always_inline __u32 innermost_pid(struct task_struct *task) {
@@ -72,11 +76,12 @@ static __always_inline __u32 innermost_pid(struct task_struct *task) {
 }
 
 static __always_inline __u64 cgroup_id_of(struct task_struct *task) {
-    return TASK_READ(task, cgroups, dfl_cgrp, kn, id);
+    struct cgroup *cgroup = FIELD(FIELD(task, cgroups), dfl_cgrp);
+    return FIELD(FIELD(cgroup, kn), id);
 }
 
 static __always_inline struct scope_key process_key(struct task_struct *task) {
-    return (struct scope_key){TASK_READ(task, tgid), TASK_READ(task, group_leader, start_boottime)};
+    return (struct scope_key){FIELD(task, tgid), FIELD(FIELD(task, group_leader), start_boottime)};
 }
 
 __noinline int cgroup_in_scope(__u64 cgroup_address) {
@@ -109,14 +114,14 @@ static __always_inline bool in_scope(struct task_struct *task) {
 
 /* False for a task that the daemon's pid namespace cannot see. */
 static __always_inline bool identify(struct task_struct *task, struct task_identity *identity) {
-    struct task_struct *leader = TASK_READ(task, group_leader);
+    struct task_struct *leader = FIELD(task, group_leader);
     identity->pid = visible_pid(task);
     identity->tid = visible_id(task);
-    identity->start_time = TASK_READ(leader, start_boottime);
-    identity->exec_id = TASK_READ(task, self_exec_id);
+    identity->start_time = FIELD(leader, start_boottime);
+    identity->exec_id = FIELD(task, self_exec_id);
     identity->cgroup_id = cgroup_id_of(task);
-    identity->uid = TASK_READ(task, real_cred, euid.val);
-    identity->is_kernel_thread = (TASK_READ(task, flags) & PF_KTHREAD) != 0;
+    identity->uid = FIELD(FIELD(task, real_cred), euid.val);
+    identity->is_kernel_thread = (FIELD(task, flags) & PF_KTHREAD) != 0;
     BPF_CORE_READ_INTO(&identity->process_name, leader, comm);
     BPF_CORE_READ_INTO(&identity->thread_name, task, comm);
     return identity->pid != 0;
