@@ -55,6 +55,7 @@ static void apply_sideband_event(Intake *intake, const SidebandEvent *event) {
         apply_mapping(intake, event);
         break;
     case SIDEBAND_KERNEL_SYMBOL_ADDED:
+        pipeline_store_ready(intake->config.pipeline);
         (void)kernel_symbols_add(intake->config.kernel, event->address, event->size, event->name);
         break;
     case SIDEBAND_KERNEL_SYMBOL_REMOVED:

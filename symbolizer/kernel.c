@@ -141,13 +141,12 @@ void kernel_symbols_remove(KernelSymbols *symbols, uint64_t address) {
     remove_programs(symbols, address, address);
 }
 
-void kernel_symbols_size_programs(KernelSymbols *symbols,
-                                  uint64_t (*size_of)(const void *context, const char *name),
+void kernel_symbols_size_programs(KernelSymbols *symbols, KernelProgramSize *size_of,
                                   const void *context) {
     symbols->version++;
     ARRAY_FOREACH(program, &symbols->programs)
         if (startswith(program->frame.name, KERNEL_PROGRAM_PREFIX))
-            program->size = size_of(context, program->frame.name);
+            program->size = size_of(context, program->address, program->frame.name);
 }
 
 /* "ffffffffc0a01000 t ext4_sync_file\t[ext4]" */

@@ -15,9 +15,9 @@ DEFINE_CLEANUP(KernelSymbols *, kernel_symbols_free)
 
 bool kernel_symbols_hidden(const KernelSymbols *symbols);
 
+typedef uint64_t KernelProgramSize(const void *context, uint64_t address, const char *name);
 /* Replaces the guessed sizes of the BPF programs in kallsyms. One of size 0 names nothing. */
-void kernel_symbols_size_programs(KernelSymbols *symbols,
-                                  uint64_t (*size_of)(const void *context, const char *name),
+void kernel_symbols_size_programs(KernelSymbols *symbols, KernelProgramSize *size_of,
                                   const void *context);
 
 /* Follow PERF_RECORD_KSYMBOL, which announces BPF programs and trampolines. */

@@ -4,12 +4,12 @@
 
 #include "base/table.h"
 
-/* By tag and not by address, so that the parsers that are forked later inherit no kernel address.
- */
+/* By tag and offset in the page. Whole addresses would be inherited by the parsers that are forked
+ * later, and a tag alone is shared by loads with different dead code. */
 typedef Table BpfSizes;
 
 /* Needs CAP_SYS_ADMIN and CAP_SYSLOG, and is empty without them. Free it with table_clear(). */
 BpfSizes bpf_sizes_read(void);
 
-/* Of the function that kallsyms lists under `name`, or 0. `sizes` is a BpfSizes. */
-uint64_t bpf_sizes_find(const void *sizes, const char *name);
+/* Of the function that kallsyms lists so, or 0. `sizes` is a BpfSizes. */
+uint64_t bpf_sizes_find(const void *sizes, uint64_t address, const char *name);

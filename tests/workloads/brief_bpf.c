@@ -16,9 +16,13 @@ enum {
 static int load(void) {
     static struct bpf_insn code[LENGTH];
     code[0] = (struct bpf_insn){.code = BPF_ALU64 | BPF_MOV, .imm = 1};
-    for (int i = 1; i < LENGTH - 1; i++)
+    for (int i = 1; i < LENGTH - 4; i++)
         code[i] = (struct bpf_insn){.code = BPF_ALU64 | BPF_MUL, .imm = 3};
-    code[LENGTH - 1] = (struct bpf_insn){.code = BPF_JMP | BPF_EXIT};
+    /* Ends with a call, as the kernel lists a program of several functions in another way. */
+    code[LENGTH - 4] =
+        (struct bpf_insn){.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL, .imm = 1};
+    code[LENGTH - 3] = code[LENGTH - 1] = (struct bpf_insn){.code = BPF_JMP | BPF_EXIT};
+    code[LENGTH - 2] = code[0];
     static union bpf_attr program = {
         .prog_type = BPF_PROG_TYPE_SOCKET_FILTER, .insn_cnt = LENGTH, .prog_name = "brief"};
     program.insns = (__u64)code;

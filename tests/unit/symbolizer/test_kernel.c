@@ -59,7 +59,7 @@ static void test_programs_come_and_go(void **state) {
     assert_null(kernel_symbols_frame(symbols, 0xffffffffc0001010));
 }
 
-static uint64_t size_if_first(const void *size, const char *name) {
+static uint64_t size_if_first(const void *size, uint64_t address, const char *name) {
     return streq(name, "bpf_prog_first") ? *(const uint64_t *)size : 0;
 }
 
