@@ -19,6 +19,9 @@ WALK_FUNCTION int unwind_step(walk_ref ref) {
         return WALK_UNREADABLE_STACK;
     if (hotspot_in_code(walk, walk->position.pc))
         return repeat_call_site(ref, walk) ? WALK_GO_ON : unwind_hotspot(ref);
+    /* The daemon loads rules only for frames that were pushed. */
+    if (walk->position.depth >= USER_MAX_FRAMES)
+        return WALK_TOO_DEEP;
     WALK_TRY(walk_find_code(ref, walk_address(walk)));
     if (walk->code.kind == CODE_GENERATED)
         return unwind_generated(ref, walk);

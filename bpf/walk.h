@@ -49,6 +49,9 @@ enum word_tag {
 enum code_kind {
     CODE_FILE,
     CODE_GENERATED,
+    /* These two are only in what the daemon publishes. */
+    CODE_NOT_LOADED,
+    CODE_UNAVAILABLE, /* a file that could not be opened or indexed, so far */
 };
 
 struct walk_position {

@@ -10,6 +10,8 @@
 #define WALKS_PER_CPU 3
 /* A read of user memory costs more to set up than to copy this much, which holds a few frames. */
 #define STACK_WINDOW_SIZE 512ULL
+#define ASK_AGAIN_BITS 30            /* about a second */
+#define ASKED_MEMO_MARK (1ULL << 62) /* no pc has it */
 
 struct walk_slot {
     __u64 busy;
@@ -162,6 +164,22 @@ WALK_INLINE int find_row(struct walk_slot *slot, __u64 offset) {
     return WALK_GO_ON;
 }
 
+/* Whether to hand over once more at a place where the daemon could not help, since that may change.
+ * All such walks would cost it far more than they bring. */
+WALK_FUNCTION int is_time_to_ask_again(walk_ref ref, __u64 place) {
+    const struct walk *walk = walk_get(ref);
+    struct walk_memo asked, now = {.first = walk ? walk->sample.header.time >> ASK_AGAIN_BITS : 0};
+    if (walk_recall(ref, place | ASKED_MEMO_MARK, &asked) && asked.first == now.first)
+        return false;
+    walk_remember(ref, place | ASKED_MEMO_MARK, now);
+    return true;
+}
+
+WALK_INLINE int meet_unknown_address(walk_ref ref, const struct walk_slot *slot) {
+    bool is_garbage = slot->process.has_all_ranges && !slot->walk.position.interrupted;
+    return is_garbage && !is_time_to_ask_again(ref, 0) ? WALK_UNMAPPED_CODE : WALK_NEEDS_DAEMON;
+}
+
 WALK_INLINE int walk_find_code(walk_ref ref, __u64 address) {
     struct walk_slot *slot = walk_slot(ref);
     if (!slot || slot->process.range_count == 0)
@@ -176,6 +194,9 @@ WALK_INLINE int walk_find_code(walk_ref ref, __u64 address) {
         range->origin = arena_word(at + 2);
         ARENA_READ(range->directory, at + 3);
         if (!range_holds(range, address))
+            return meet_unknown_address(ref, slot);
+        if (range->directory.kind == CODE_NOT_LOADED ||
+            (range->directory.kind == CODE_UNAVAILABLE && is_time_to_ask_again(ref, range->start)))
             return WALK_NEEDS_DAEMON;
     }
 

@@ -93,6 +93,7 @@ static void end_walk(Pipeline *pipeline, RawSample *sample) {
         .task = &sample->record.task,
         .words = sample->words + sample->first_new_word,
         .word_count = sample->record.word_count - sample->first_new_word,
+        .met_dead_end = sample->record.status == WALK_UNMAPPED_CODE,
         .lacks_hotspot = runtime && runtime_lacks_hotspot(runtime),
     };
     code_publisher_publish(pipeline->config.publisher, sample->process, &walk);

@@ -16,6 +16,11 @@ enum {
     MAX_GRANULES = ARENA_WORDS / 16
 };
 
+/* After this many, BPF is told of all of a process's code, and ends most such walks itself. */
+enum {
+    MAX_DEAD_ENDS = 16
+};
+
 struct CodePublisher {
     uint64_t *arena;
     uint64_t epoch;
@@ -107,28 +112,37 @@ static int load_rules(CodePublisher *publisher, Binary *binary, uint64_t address
     return r;
 }
 
-/* False where BPF should go on handing over. */
-static bool describe_range(const CodePublisher *publisher, const Mapping *mapping,
-                           struct code_range *ret) {
-    *ret = (struct code_range){.start = mapping->start, .end = mapping->end};
-    /* The vsyscall page, which BPF's search would take for the lowest. */
-    if (mapping->start > INT64_MAX)
-        return false;
-    if (mapping_holds_generated_code(mapping)) {
-        ret->directory.kind = CODE_GENERATED;
-        return true;
-    }
-    if (mapping->file->state != FILE_OPENED || !mapped_file_is_settled(mapping->file))
-        return false;
-
+static struct code_range describe_range(const CodePublisher *publisher, const Mapping *mapping) {
+    struct code_range range = {mapping->start, mapping->end, .directory.kind = CODE_NOT_LOADED};
+    const MappedFile *file = mapping->file;
     uint64_t bias, first;
     const Index *index = mapping_index(mapping, &bias);
-    if (!index) /* the hand-overs are what has it indexed again */
-        return !binary_may_recover(mapping->file->binary);
-    index_granules(index, &first);
-    ret->origin = bias + (first << UNWIND_GRANULE_BITS);
-    ret->directory = mapping->file->binary->directory;
-    return mapping->file->binary->directory_epoch == publisher->epoch;
+    if (mapping_holds_generated_code(mapping)) {
+        range.directory.kind = CODE_GENERATED;
+    } else if (index && file->binary->directory_epoch == publisher->epoch) {
+        index_granules(index, &first);
+        range.origin = bias + (first << UNWIND_GRANULE_BITS);
+        range.directory = file->binary->directory;
+    } else if (!index && mapped_file_is_settled(file)) {
+        /* Hand-overs are what has it opened or indexed again. */
+        bool may_recover = file->state == FILE_FAILED || binary_may_recover(file->binary);
+        range.directory.kind = may_recover ? CODE_UNAVAILABLE : CODE_FILE;
+    }
+    return range;
+}
+
+static int list_ranges(CodePublisher *publisher, const AddressSpace *space, bool all) {
+    publisher->ranges.count = 0;
+    ARRAY_FOREACH(mapping, &space->mappings) {
+        /* The vsyscall page, which BPF's search would take for the lowest. */
+        if (mapping->start > INT64_MAX)
+            break;
+        struct code_range range = describe_range(publisher, mapping);
+        if ((all || range.directory.kind != CODE_NOT_LOADED) &&
+            ARRAY_PUSH(&publisher->ranges, range) < 0)
+            return -ENOMEM;
+    }
+    return 0;
 }
 
 static struct process_entry entry_at(const CodePublisher *publisher, size_t at) {
@@ -158,20 +172,16 @@ static bool holds_code(const CodePublisher *publisher, size_t at, const struct p
 }
 
 static int publish_ranges(CodePublisher *publisher, Process *process, const DaemonWalk *walk) {
-    publisher->ranges.count = 0;
-    ARRAY_FOREACH(mapping, &process->space->mappings) {
-        struct code_range range;
-        if (describe_range(publisher, mapping, &range) && ARRAY_PUSH(&publisher->ranges, range) < 0)
-            return -ENOMEM;
-    }
-    if (publisher->ranges.count == 0)
-        return 0;
+    bool all = process->dead_ends >= MAX_DEAD_ENDS;
+    int r = list_ranges(publisher, process->space, all);
+    if (r < 0 || publisher->ranges.count == 0)
+        return r;
 
     const struct task_identity *task = walk->task;
     bool has_hotspot =
         !walk->lacks_hotspot && address_space_find_module(process->space, JVM_LIBRARY);
     struct process_code code = {
-        task->start_time, task->exec_id, {has_hotspot, publisher->ranges.count}};
+        task->start_time, task->exec_id, {has_hotspot, all, publisher->ranges.count}};
     size_t at = choose_entry(publisher, task->pid);
     if (holds_code(publisher, entry_at(publisher, at).code_at, &code) &&
         entry_at(publisher, at).pid == task->pid)
@@ -208,6 +218,7 @@ void code_publisher_publish(CodePublisher *publisher, Process *process, const Da
     if (process->end_time || process->scan != SCAN_NOT_NEEDED || !process->space ||
         process->exec_id != walk->task->exec_id)
         return;
+    process->dead_ends += walk->met_dead_end && process->dead_ends < MAX_DEAD_ENDS;
     if (publish(publisher, process, walk) == -ENOSPC) {
         log_debug("the arena of unwind rules is full; starting it again");
         start_epoch(publisher);

@@ -15,6 +15,7 @@ typedef struct DaemonWalk {
     const struct task_identity *task;
     const __u64 *words;
     size_t word_count;
+    bool met_dead_end;  /* an address outside all mappings */
     bool lacks_hotspot; /* though the process may have libjvm, whose tables are not used */
 } DaemonWalk;
 

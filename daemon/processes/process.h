@@ -56,6 +56,7 @@ typedef struct Process {
     ScanState scan;
     unsigned early_scans; /* how many more may come without the usual pause */
     bool is_published;    /* BPF has its mappings, or may have */
+    unsigned dead_ends;   /* walks that ended outside all its mappings */
     StaleCode stale;
 
     /* The pipeline's, once the process is known to generate code. */

@@ -84,20 +84,16 @@ while True:
     assert unnamed <= {"unnamed.file_too_slow"}
 
 
-def test_bpf_comes_to_walk_a_process_that_ran_before_the_daemon(tmp_path, cgroup):
+@pytest.mark.parametrize(
+    ("shape", "root"), [("vdso", "_start"), ("dead_end", "[incomplete]")], ids=["vdso", "dead-end"]
+)
+def test_hand_overs_stop_for_a_process_that_ran_before_the_daemon(tmp_path, cgroup, shape, root):
     """Its mappings come from /proc, which lists the kernel's vsyscall page after the vDSO."""
-
-    def tallies_at(count):
-        tallies = daemon.json("status")["tallies"]
-        return tallies.get("samples.stored", 0) >= count and tallies
-
-    with cgroup.background([compile_c("shapes.c", "-Wl,-z,lazy"), "vdso", 100_000]):
+    with cgroup.background([compile_c("shapes.c", "-Wl,-z,lazy"), shape, 1_000_000]):
         cgroup.await_cpu(0.1)
         with Daemon(tmp_path / "store", cgroup, "--frequency", 499) as daemon:
-            early = wait_for(lambda: tallies_at(100), "the first samples")
-            late = wait_for(lambda: tallies_at(early["samples.taken"] + 500), "more samples")
-    assert early["samples.handed_over"] > 0
-    assert late["samples.handed_over"] - early["samples.handed_over"] <= 10
+            since = daemon.await_walks_in_bpf()
+    assert_chain(daemon.stacks("--since", f"@{since:.3f}"), [f"shape_{shape}"], root=root)
 
 
 # The longer runs outlast the loading of the rules, so that BPF walks too, and not only the daemon.

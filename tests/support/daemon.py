@@ -6,7 +6,9 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
+from collections import Counter
 from pathlib import Path
 from typing import Self
 
@@ -74,6 +76,28 @@ class Daemon(Profile):
             return False
 
         wait_for(received, f"{line} from retroprofd")
+
+    def await_walks_in_bpf(self) -> float:
+        """Waits for a stretch of samples of which few are handed over, and returns a time in it."""
+        taken = handed_over = 0
+        since = time.time()
+
+        def has_stretch() -> bool:
+            nonlocal taken, handed_over, since
+            tallies = Counter(self.json("status")["tallies"])
+            if tallies["samples.taken"] - taken < 200:
+                return False
+            if (
+                tallies["samples.handed_over"] - handed_over
+                <= (tallies["samples.taken"] - taken) / 20
+            ):
+                return True
+            taken, handed_over = tallies["samples.taken"], tallies["samples.handed_over"]
+            since = time.time()
+            return False
+
+        wait_for(has_stretch, "BPF to finish its walks")
+        return since
 
     def seal(self) -> Path:
         """Ends the journal as the hour would, by a new limit in `config`, and returns it sealed."""

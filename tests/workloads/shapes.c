@@ -118,6 +118,15 @@ static FRAME void shape_deep(void) {
     NO_TAIL_CALL();
 }
 
+/* As the first function of a coroutine may, it has no address of code to return to. */
+static FRAME void shape_dead_end(void) {
+    void *volatile *return_address = (void **)__builtin_frame_address(0) + 1;
+    void *caller = *return_address;
+    *return_address = &argument;
+    leaf();
+    *return_address = caller;
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -133,6 +142,7 @@ int main(int argc, char **argv) {
         {"dlopen", shape_dlopen},
         {"reload", shape_reload},
         {"deep", shape_deep},
+        {"dead_end", shape_dead_end},
     };
 
     if (argc < 3)
