@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "store/retention.h"
+#include "store/sink.h"
 #include "tests/unit/store/world.h"
 
 static _Atomic time_t wall_clock_step;
@@ -117,6 +118,34 @@ static void history_is_not_deleted_for_a_rewrite_that_cannot_fit(void **state) {
     assert_int_equal(coverage.store.samples, world->samples.count);
 }
 
+/* Drives the sink itself: a writer starts the rewrite as it opens, and would race the unlink. */
+static void no_second_file_is_deleted_when_a_rewrite_finds_its_own_gone(void **state) {
+    World *world = *state;
+    for (size_t i = 0; i < 2; i++) {
+        world_open(world, NULL);
+        world_record(world, 10, NSEC_PER_SEC);
+        world_close(world, true);
+    }
+    CLEANUP(freep) char *oldest = world_file(world, 0);
+    CLEANUP(freep) char *next = world_file(world, 1);
+    /* With no header it is due for sealing, and at this size only deleting it awaits that. */
+    assert_int_equal(truncate(oldest, 0), 0);
+    assert_int_equal(truncate(oldest, 128 * MIB), 0);
+
+    Sink *sink;
+    assert_int_equal(sink_open_folder(world->path, &(StoreLimits){.max_size = GIB}, &sink, NULL),
+                     0);
+    assert_int_equal(unlink(oldest), 0);
+    sink->tend(sink); /* starts the rewrite */
+    assert_int_equal(sink_set_limits(sink, &(StoreLimits){.max_size = MIB}, NULL), 0);
+    CLEANUP(buffer_clear) Buffer batch = {0};
+    assert_non_null(buffer_extend(&batch, 1));
+    batch.bytes.items[0] = 0;
+    assert_int_equal(sink->append(sink, &batch, NULL), 0);
+    sink->free(sink);
+    assert_int_equal(access(next, F_OK), 0);
+}
+
 static void a_full_disk_drops_counts_and_recovers(void **state) {
     World *world = *state;
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
@@ -172,6 +201,7 @@ int main(void) {
         WORLD_TEST(clock_steps_erase_hide_and_stretch_nothing),
         WORLD_TEST(expired_files_are_deleted),
         WORLD_TEST(history_is_not_deleted_for_a_rewrite_that_cannot_fit),
+        WORLD_TEST(no_second_file_is_deleted_when_a_rewrite_finds_its_own_gone),
         WORLD_TEST(a_full_disk_drops_counts_and_recovers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
