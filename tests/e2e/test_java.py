@@ -134,7 +134,7 @@ def test_jni_in_both_directions_with_the_kernel_on_top(tmp_path, release):
     library = compile_c(
         "java/round_trip.c", "-shared", "-fPIC", f"-I{headers}", f"-I{headers}/linux"
     )
-    samples = record(tmp_path, java(release, "RoundTrip", 300, library)).samples()
+    samples = record(tmp_path, java(release, "RoundTrip", 300, library), *FAST).samples()
     inside = [sample for sample in samples if "Java_RoundTrip_bottom" in sample["stack"]]
     assert_whole([sample["stack"] for sample in inside])
 
@@ -148,7 +148,7 @@ def test_jni_in_both_directions_with_the_kernel_on_top(tmp_path, release):
 @each_release
 def test_a_deoptimised_frame_keeps_its_inlined_methods(tmp_path, release):
     flags = ["-Xbatch", "-XX:CompileCommand=dontinline,Deoptimized::callee"]
-    samples = record(tmp_path, java(release, "Deoptimized", 200, flags=flags)).samples()
+    samples = record(tmp_path, java(release, "Deoptimized", 200, flags=flags), *FAST).samples()
     chain = [
         f"Deoptimized.{name}" for name in ("main", "caller", "inlined", "callee", "afterwards")
     ]

@@ -33,7 +33,7 @@ def test_ended_jvms_and_scripts_are_told_apart(tmp_path, cgroup, daemon):
     jars, scripts = ["orders.jar", "stock.jar", "billing.jar"], ["backup.py", "rotate.py"]
     # The long class path takes the jar's name beyond what BPF sends of a command line.
     for jar, options in zip(jars, [[], ["-Dx=y"], ["-cp", "lib.jar:" * 1000]], strict=True):
-        cgroup.run(["java", *options, "-jar", make_jar(tmp_path / jar), 100])
+        cgroup.run(["java", *options, "-jar", make_jar(tmp_path / jar), 500])
     for script in scripts:
         (tmp_path / script).write_text(SCRIPT)
         cgroup.run([PYTHON, "-u", tmp_path / script, "--password", "hunter2"])

@@ -15,7 +15,7 @@
 #include "workload.h"
 
 #define HOLDS 10
-#define HOLD_MICROSECONDS 20000
+#define HOLD_MICROSECONDS 60000
 
 typedef struct Task {
     const char *name;

@@ -15,10 +15,10 @@ truth() {
 }
 
 /opt/workloads/disk data write:16:1024
-# Nothing may preempt the sleeper: older kernels give no stack for that, so it would count elsewhere.
+# Nothing may preempt the waiters: older kernels give no stack for that, so it would count elsewhere.
 retroprof record -e off-cpu,lock,disk,fault -o events.rprof -- sh -c '
 	chrt --fifo 1 /opt/workloads/waits sleeps
-	/opt/workloads/waits locks
+	chrt --fifo 1 /opt/workloads/waits locks
 	/opt/workloads/disk data write:50:64 read:200:4 fault:300 flush:5
 	sleep 4 | /opt/workloads/waits stuck 2' >truth
 retroprof status --store events.rprof

@@ -24,11 +24,12 @@ eventually has_samples 20 '.stack | index("chain_leaf")' --pod orders-7d9 --cont
 retroprof top --by pod,container | grep -E 'orders-7d9 +web'
 
 eventually has_samples 1 '.labels.kind == "oom-kill" and .process == "hoard"' --event mark --unit hoarder
-retroprof ps --unit hoarder | grep KILL
+shows_kill() { retroprof ps --unit hoarder | grep KILL; }
+eventually shows_kill
 retroprof top --unit hoarder 2>&1 | grep 'hoard (pid [0-9]*) was killed by the OOM killer'
-retroprof export --format jsonl --event cgroup.memory.used --unit hoarder |
-	jq -ne '[inputs.value] | debug | length >= 2 and . == sort and .[-1] > .[0]'
 killed_at=$(retroprof export --format jsonl --event mark --unit hoarder | jq -r .time)
+retroprof export --format jsonl --event cgroup.memory.used --unit hoarder --until "$killed_at" |
+	jq -ne '[inputs.value] | debug | length >= 2 and . == sort and .[-1] > .[0]'
 has_samples 5 '.stack | index("hoard_more")' --unit hoarder --until "$killed_at" \
 	--since "@$(($(date -d "$killed_at" +%s) - 2))"
 

@@ -7,10 +7,10 @@ in_unit warm-up java -version
 has_large_index() { [[ -n $(find /var/cache/retroprof/ -type f -size +2M) ]]; }
 eventually has_large_index
 
-in_unit orders java -cp /opt/workloads InlinedSplit 4000
+in_unit orders java -cp /opt/workloads InlinedSplit 12000
 has_java_samples() {
 	retroprof export --format folded --unit orders --thread main >folded.txt &&
-		awk '/InlinedSplit.both;/ { all += $NF } END { exit all < 100 }' folded.txt
+		awk '/InlinedSplit.both;/ { all += $NF } END { exit all < 300 }' folded.txt
 }
 eventually has_java_samples
 awk '{ all += $NF } /\[(incomplete|unknown)\]/ { broken += $NF; print }
