@@ -13,6 +13,13 @@ typedef struct Key {
     uint64_t tag, page_offset;
 } Key;
 
+static void add_function(BpfSizes *sizes, uint64_t tag, uint64_t address, uint32_t length) {
+    Key key = {be64toh(tag), address & PAGE_OFFSET_MASK};
+    uint32_t *size = table_ensure(sizes, &key);
+    if (size)
+        *size = MAX(*size, length);
+}
+
 static void add_program(BpfSizes *sizes, int fd) {
     uint64_t tags[MAX_FUNCTIONS] = {0}, addresses[MAX_FUNCTIONS] = {0};
     uint32_t lengths[MAX_FUNCTIONS] = {0};
@@ -25,14 +32,12 @@ static void add_program(BpfSizes *sizes, int fd) {
     uint32_t info_size = sizeof(info);
     if (bpf_obj_get_info_by_fd(fd, &info, &info_size) < 0)
         return;
-    /* The main function is listed under the whole program's tag. */
-    memcpy(&tags[0], info.tag, sizeof(tags[0]));
-    for (size_t i = 0; i < MAX_FUNCTIONS && lengths[i] > 0; i++) {
-        Key key = {be64toh(tags[i]), addresses[i] & PAGE_OFFSET_MASK};
-        uint32_t *size = table_ensure(sizes, &key);
-        if (size)
-            *size = MAX(*size, lengths[i]);
-    }
+    for (size_t i = 0; i < MAX_FUNCTIONS && lengths[i] > 0; i++)
+        add_function(sizes, tags[i], addresses[i], lengths[i]);
+    /* Newer kernels list the main function under the whole program's tag. */
+    uint64_t program_tag;
+    memcpy(&program_tag, info.tag, sizeof(program_tag));
+    add_function(sizes, program_tag, addresses[0], lengths[0]);
     explicit_bzero(addresses, sizeof(addresses));
 }
 
