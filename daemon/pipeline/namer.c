@@ -168,6 +168,13 @@ static void locate_frames(Namer *namer, const RawSample *sample) {
         __builtin_prefetch(*frame ? &(*frame)->memo : NULL);
 }
 
+/* The kernel cuts its own stack at the limit without a word. */
+static enum walk_status stack_status(const struct sample_record *record) {
+    return record->status == WALK_WHOLE && record->kernel_words == KERNEL_MAX_FRAMES
+               ? WALK_TOO_DEEP
+               : record->status;
+}
+
 /* Innermost first. */
 static int name_stack(Namer *namer, const RawSample *sample) {
     const struct sample_record *record = &sample->record;
@@ -183,7 +190,7 @@ static int name_stack(Namer *namer, const RawSample *sample) {
         else if (word_is_generated(word))
             r = push_generated(namer, &sample->generated, &next_generated);
     }
-    if (r >= 0 && record->status != WALK_WHOLE)
+    if (r >= 0 && stack_status(record) != WALK_WHOLE)
         r = push(namer, &namer->incomplete);
     if (r >= 0 && namer->stack.count == 0)
         r = push(namer, unnamed(namer, UNNAMED_KERNEL, &namer->unknown_kernel));
@@ -234,8 +241,9 @@ void namer_store(Namer *namer, const RawSample *sample) {
     }
 
     (void)store_writer_tally(writer, "samples.stored", 1);
-    if (sample->record.status != WALK_WHOLE)
-        (void)store_writer_tally(writer, incomplete_tallies[sample->record.status], 1);
+    enum walk_status status = stack_status(&sample->record);
+    if (status != WALK_WHOLE)
+        (void)store_writer_tally(writer, incomplete_tallies[status], 1);
     for (int reason = 0; reason < UNNAMED_COUNT; reason++)
         if (namer->unnamed[reason])
             (void)store_writer_tally(writer, unnamed_tallies[reason], namer->unnamed[reason]);
