@@ -8,6 +8,7 @@
 #define BATCH_TIME (500 * NSEC_PER_MSEC)
 #define BATCH_SIZE 512
 #define MIN_TIME_BETWEEN_SCANS (5 * NSEC_PER_SEC)
+#define MIN_TIME_BETWEEN_VAIN_SCANS (60 * NSEC_PER_SEC)
 #define MAX_READY 1024
 /* A ready sample may come to be the only owner of its mappings, which no limit counts. */
 #define MAX_READY_MAPPINGS 256
@@ -82,20 +83,22 @@ static void take_space(RawSample *sample) {
     sample->has_space = true;
 }
 
+static DaemonWalk walk_without_words(const RawSample *sample) {
+    const Runtime *runtime = sample->process->runtime;
+    return (DaemonWalk){.task = &sample->record.task,
+                        .lacks_hotspot = runtime && runtime_lacks_hotspot(runtime)};
+}
+
 /* Publishes what the walk needed, and drops the copy of the stack. */
 static void end_walk(Pipeline *pipeline, RawSample *sample) {
     if (sample->record.status == WALK_NEEDS_DAEMON)
         walker_abandon(sample, WALK_RULES_LATE);
     else if (sample->record.status == WALK_UNMAPPED_CODE)
         walker_abandon(sample, WALK_UNMAPPED_CODE);
-    const Runtime *runtime = sample->process->runtime;
-    DaemonWalk walk = {
-        .task = &sample->record.task,
-        .words = sample->words + sample->first_new_word,
-        .word_count = sample->record.word_count - sample->first_new_word,
-        .met_dead_end = sample->record.status == WALK_UNMAPPED_CODE,
-        .lacks_hotspot = runtime && runtime_lacks_hotspot(runtime),
-    };
+    DaemonWalk walk = walk_without_words(sample);
+    walk.words = sample->words + sample->first_new_word;
+    walk.word_count = sample->record.word_count - sample->first_new_word;
+    walk.met_dead_end = sample->record.status == WALK_UNMAPPED_CODE;
     code_publisher_publish(pipeline->config.publisher, sample->process, &walk);
     hand_over_free(TAKE_PTR(sample->hand_over));
     charge(pipeline, sample, raw_sample_size(sample));
@@ -147,10 +150,18 @@ static bool awaits_file(Pipeline *pipeline, RawSample *sample, const Mapping *ma
         return false;
     process_table_open_file(pipeline->config.processes, sample->process, mapping);
     sample->awaited = mapped_file_is_settled(mapping->file) ? NULL : mapping;
+    /* BPF may take this code for a dead end or a lost file, and would not hand other walks over
+     * while the index is made. */
+    if (sample->awaited && sample->hand_over && sample->process->is_published &&
+        mapping->file->state == FILE_OPENED) {
+        DaemonWalk walk = walk_without_words(sample);
+        code_publisher_publish(pipeline->config.publisher, sample->process, &walk);
+    }
     return sample->awaited;
 }
 
-/* BPF walks only code whose files are settled, so just the frames it did not walk are in doubt. */
+/* BPF hands over at a file that is worth a wait, so just the frames it did not walk are in doubt.
+ */
 static bool awaits_names(Pipeline *pipeline, RawSample *sample) {
     size_t first =
         sample->record.status == WALK_32_BIT ? sample->record.kernel_words : sample->first_new_word;
@@ -161,13 +172,20 @@ static bool awaits_names(Pipeline *pipeline, RawSample *sample) {
     return false;
 }
 
+/* Where walks often end at a return address that is none, a scan seldom finds anything. */
+static nsec_t time_between_scans(const RawSample *sample) {
+    return process_has_dead_ends(sample->process) && !sample->hand_over->position.interrupted
+               ? MIN_TIME_BETWEEN_VAIN_SCANS
+               : MIN_TIME_BETWEEN_SCANS;
+}
+
 /* Code outside all known mappings may mean an event that never came, as after mremap(). */
 static bool starts_rescan(Pipeline *pipeline, RawSample *sample) {
     Process *process = sample->process;
     if (!sample->hand_over || sample->record.status != WALK_UNMAPPED_CODE || process->end_time)
         return false;
     if (process->scan != SCAN_RUNNING) {
-        if (process->scan_time && pipeline->now - process->scan_time < MIN_TIME_BETWEEN_SCANS) {
+        if (process->scan_time && pipeline->now - process->scan_time < time_between_scans(sample)) {
             if (process->early_scans == 0 ||
                 (nsec_t)sample->record.header.time < process->scan_time)
                 return false;

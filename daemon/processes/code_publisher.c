@@ -16,11 +16,6 @@ enum {
     MAX_GRANULES = ARENA_WORDS / 16
 };
 
-/* After this many, BPF is told of all of a process's code, and ends most such walks itself. */
-enum {
-    MAX_DEAD_ENDS = 16
-};
-
 struct CodePublisher {
     uint64_t *arena;
     uint64_t epoch;
@@ -172,7 +167,8 @@ static bool holds_code(const CodePublisher *publisher, size_t at, const struct p
 }
 
 static int publish_ranges(CodePublisher *publisher, Process *process, const DaemonWalk *walk) {
-    bool all = process->dead_ends >= MAX_DEAD_ENDS;
+    /* BPF then ends most such walks itself. */
+    bool all = process_has_dead_ends(process);
     int r = list_ranges(publisher, process->space, all);
     if (r < 0 || publisher->ranges.count == 0)
         return r;
@@ -218,7 +214,7 @@ void code_publisher_publish(CodePublisher *publisher, Process *process, const Da
     if (process->end_time || process->scan != SCAN_NOT_NEEDED || !process->space ||
         process->exec_id != walk->task->exec_id)
         return;
-    process->dead_ends += walk->met_dead_end && process->dead_ends < MAX_DEAD_ENDS;
+    process->dead_ends += walk->met_dead_end && !process_has_dead_ends(process);
     if (publish(publisher, process, walk) == -ENOSPC) {
         log_debug("the arena of unwind rules is full; starting it again");
         start_epoch(publisher);

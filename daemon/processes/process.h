@@ -68,6 +68,11 @@ Process *process_new(uint32_t pid, const ProcessNaming *naming);
 Process *process_ref(Process *process);
 void process_unref(Process *process);
 
+/* Whether so many walks ended outside its mappings that its stacks must be made that way. */
+static inline bool process_has_dead_ends(const Process *process) {
+    return process->dead_ends >= 16;
+}
+
 /* Takes over what a record says of the process; its name and user can change at any time. */
 void process_describe(Process *process, const struct task_identity *task);
 void process_set_start(Process *process, uint64_t start_ticks);

@@ -57,6 +57,13 @@ def test_the_first_samples_in_a_library_never_seen_before(tmp_path):
     assert len(inside) > 0.8 * len(stacks), summary(stacks)
 
 
+def test_a_new_library_in_a_process_whose_walks_met_dead_ends(tmp_path):
+    library = shutil.copy(compile_c("plugin.c", "-shared", "-fPIC"), tmp_path / "libplugin.so")
+    stacks = stacks_of(tmp_path, "dlopen_after_dead_end", library, milliseconds=500)
+    assert_chain(stacks, ["shape_dead_end", "leaf"], root="[incomplete]")
+    assert_chain(stacks, ["main", "shape_dlopen_after_dead_end", "run_plugin", "plugin_work"])
+
+
 def test_code_that_replaces_other_code_is_not_walked_by_the_old_rules(tmp_path):
     plugins = [compile_c("plugin.c", "-shared", "-fPIC", f"-DFRAME_BYTES={n}") for n in (200, 400)]
     stacks = under(stacks_of(tmp_path, "reload", ":".join(map(str, plugins))), "plugin_work")

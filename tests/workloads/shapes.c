@@ -127,6 +127,12 @@ static FRAME void shape_dead_end(void) {
     *return_address = caller;
 }
 
+static FRAME void shape_dlopen_after_dead_end(void) {
+    shape_dead_end();
+    run_plugin(argument, milliseconds);
+    NO_TAIL_CALL();
+}
+
 int main(int argc, char **argv) {
     static const struct {
         const char *name;
@@ -143,6 +149,7 @@ int main(int argc, char **argv) {
         {"reload", shape_reload},
         {"deep", shape_deep},
         {"dead_end", shape_dead_end},
+        {"dlopen_after_dead_end", shape_dlopen_after_dead_end},
     };
 
     if (argc < 3)
