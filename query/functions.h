@@ -1,4 +1,4 @@
-/* Self and total by function or by module. Unlike a Profile it is never pruned, and long windows
+/* Self and total by function or by module. Unlike a Profile it prunes nothing, and long windows
  * come from sealed totals. A recursive function counts once a sample. */
 #pragma once
 

@@ -46,9 +46,13 @@ static int rank_functions(const Query *query, CodeKey code, Ranking *ranking, Er
     functions.coverage = (Coverage){0};
     if (ARRAY_RESERVE(&ranking->rows, functions.rows.count) < 0)
         return error_out_of_memory(error);
-    ARRAY_FOREACH(function, &functions.rows)
+    ARRAY_FOREACH(function, &functions.rows) {
         ranking->rows.items[ranking->rows.count++] = (RankingRow){
             .code = function->frame, .self.value = function->self, .total = function->total};
+        /* From the tree of a thinned segment. */
+        if (function->frame.kind == FRAME_MARKER && streq(function->frame.name, FRAME_NAME_PRUNED))
+            ranking->profile.pruned_value += function->self;
+    }
     return 0;
 }
 

@@ -142,6 +142,21 @@ def test_status_projects_the_days_that_fit_in_half_the_cap(tmp_path):
     assert f"{status['days_that_fit']:.1f} days in full" in store.query("status").stdout
 
 
+def test_top_warns_where_it_reads_the_pruned_tree_of_thinned_data(tmp_path, cgroup):
+    chance = random.Random(3)
+    stacks = [[f"f{chance.randrange(999)}" for _ in range(100)] for _ in range(1000)]
+    for minute in range(3):  # one segment alone would leave no room for its rewrite
+        samples = [sample(minute * 60_000 + i, stack) for i, stack in enumerate(stacks)]
+        store = import_samples(tmp_path / "store", samples)
+    exact = store.json("top")["rows"]
+    cap = store.json("status")["store"]["size"] * 7 // 4
+    with Daemon(store.path, cgroup, "--max-size", cap, "--max-age", "9999d"):
+        wait_for(lambda: store.json("status")["store"]["thinned_segments"], "thinning")
+    assert store.json("top")["rows"] == exact
+    assert "end in [pruned]" not in store.query("top").stderr
+    assert "end in [pruned]" in store.query("top", "--app", "shop").stderr
+
+
 def test_tables_stay_exact_where_a_tree_is_pruned(tmp_path):
     stacks = [[f"root{i}", *["step"] * 4000, f"leaf{i % 3}"] for i in range(420)]
     stacks[-1][0] = "root?"  # a glob until it is met
