@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from statistics import median
 
 from bench.cost.interrupts import InterruptMeter, Interrupts
 from bench.cost.scene import Scene
@@ -20,6 +21,9 @@ from support.perf import perf_record, perf_stacks
 from support.process import run
 from support.segments import store_size
 from support.stacks import Stack
+
+# Two runs of `perf script` can differ by more than the samples after the warm-up take.
+PERF_SCRIPT_RUNS = 7
 
 
 @dataclass
@@ -139,16 +143,23 @@ class Perf(Profiler):
     def measure(self):
         return measure(self.home, self.process.pid)
 
+    def name_samples(self, *flags: str) -> tuple[list[Stack], float]:
+        before = self.cpu_seconds()
+        stacks = perf_stacks(self.data, self.home, *flags)
+        return stacks, self.cpu_seconds() - before
+
     def finish(self, warm_at):
         """Loading symbols is start-up, as it is for retroprofd, so the warm-up is timed alone."""
         self.recording.close()
-        before = self.cpu_seconds()
-        stacks = perf_stacks(self.data, self.home)
-        after = self.cpu_seconds()
-        early = perf_stacks(self.data, self.home, f"--time=,{warm_at:.6f}")
+        whole_runs, early_runs = [], []
+        for _ in range(PERF_SCRIPT_RUNS):
+            stacks, seconds = self.name_samples()
+            whole_runs.append(seconds)
+            early, seconds = self.name_samples(f"--time=,{warm_at:.6f}")
+            early_runs.append(seconds)
         assert len(early) < len(stacks), "perf script took no notice of --time"
-        naming = Cost(process_seconds=after - before)
-        return Recording(stacks, self.data.stat().st_size, naming, self.cpu_seconds() - after)
+        naming = Cost(process_seconds=median(whole_runs))
+        return Recording(stacks, self.data.stat().st_size, naming, median(early_runs))
 
 
 class AsyncProfiler(Profiler):
