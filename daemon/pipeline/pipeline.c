@@ -160,8 +160,7 @@ static bool awaits_file(Pipeline *pipeline, RawSample *sample, const Mapping *ma
     return sample->awaited;
 }
 
-/* BPF hands over at a file that is worth a wait, so just the frames it did not walk are in doubt.
- */
+/* BPF hands over at any file worth a wait, so just the frames it did not walk are in doubt. */
 static bool awaits_names(Pipeline *pipeline, RawSample *sample) {
     size_t first =
         sample->record.status == WALK_32_BIT ? sample->record.kernel_words : sample->first_new_word;
