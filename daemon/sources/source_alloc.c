@@ -194,8 +194,8 @@ static void limit_traps(Probe *probe, nsec_t now, nsec_t elapsed) {
     } else if (traps > (uint64_t)elapsed / (NSEC_PER_SEC / MAX_TRAPS_PER_SECOND)) {
         probe->rests_until = now + REST;
         report(probe, -EBUSY,
-               "it allocates outside its TLABs so often that probes would slow it; it is tried "
-               "again every 30 s");
+               "it takes new TLABs, or allocates outside them, so often that probes would slow "
+               "it; it is tried again every 30 s");
         (void)store_writer_tally(probe->source->config->writer, "missed.alloc_pauses", 1);
         submit(probe, remove_uprobes, finish_job);
     }

@@ -12,7 +12,8 @@ from support.java import jdk_home
 from support.process import ask, run
 
 
-def allocations(java, flags=("-XX:+UseSerialGC", "-Xmn8m")):
+def allocations(java, flags=("-XX:+UseSerialGC", "-Xmn32m")):
+    """TLABs grow with the young generation. At 8 MiB a fast CPU passes the limit of traps."""
     classes = compile_java("Allocations.java")
     return [java, *flags, "-cp", classes, "Allocations"]
 
@@ -37,7 +38,7 @@ def test_allocation_by_method_and_class(tmp_path, cgroup, release):
         with background([RETROPROF, "record", *flags]) as recorder:
             wait_for(lambda: is_probed(java), "the uprobes")
             # Long enough that the coarse samples before the rules reach BPF are a small part.
-            truth = int(ask(java, 12_000_000))
+            truth = int(ask(java, 24_000_000))
             assert not is_probed(bystander)
             recorder.terminate()
             assert recorder.wait(PATIENCE_SECONDS) == 0
