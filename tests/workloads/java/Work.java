@@ -17,12 +17,13 @@ final class Work {
     }
 
     /**
-     * Takes 4096 / odds steps on average. No compiler can count the loop, so each keeps its poll,
-     * and a step waits for two multiplications, so every copy of it is as fast however aligned.
+     * Takes 4096 / odds steps on average. No compiler can count the loop, so each keeps its poll.
+     * A step waits for five multiplications, longer than a CPU takes to decode it, so every copy
+     * is as fast however aligned. It is small enough for C1 to inline two calls deep.
      */
     static long spin(long state, int odds) {
         do {
-            state = (state * 6364136223846793005L ^ 8) * 6364136223846793005L + 1;
+            state += state * state * state * state * state * state | 1;
         } while (state >>> 52 >= odds);
         return state;
     }
