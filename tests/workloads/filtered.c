@@ -10,8 +10,9 @@
 
 #include "workload.h"
 
+/* The longest allowed, to outweigh the system call even where mitigations make that slow. */
 enum {
-    LENGTH = 1000
+    LENGTH = BPF_MAXINSNS
 };
 
 int main(int argc, char **argv) {
