@@ -24,7 +24,7 @@ def is_probed(process):
     return int(re.search(r"r-xp .*/libjvm.so\n(?:.*\n)*?Anonymous: +(\d+)", mappings)[1]) > 0
 
 
-@pytest.mark.prompt_recorder
+@pytest.mark.alone
 @pytest.mark.parametrize("release", [8, 25])
 def test_allocation_by_method_and_class(tmp_path, cgroup, release):
     command = allocations(jdk_home(release) / "bin/java")

@@ -15,7 +15,9 @@ from support.process import run
 from support.stacks import assert_chain, under
 
 
+@pytest.mark.alone
 def test_split_and_cpu_time_match_the_scheduler(daemon, cgroup):
+    """Alone, because a timer and the scheduler split the time of a context switch differently."""
     cgroup.run([compile_c("split.c"), 2000])
     daemon.stop()
 

@@ -18,7 +18,7 @@ from support.java import indexed, jdk_home, maven_jar, serials_in_copies, worklo
 from support.process import run
 from support.stacks import calls_through, summary, under
 
-pytestmark = pytest.mark.prompt_recorder
+pytestmark = pytest.mark.alone
 
 ALL_JDKS = os.environ.get("RETROPROF_JDKS") == "all"
 RELEASES = [8, 11, 17, 21, 25] if ALL_JDKS else [17]
