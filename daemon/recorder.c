@@ -17,6 +17,9 @@
 #define RECORDER_NICENESS (-10)
 
 #define INDEX_CACHE_SIZE (512 * MIB)
+#define MAX_WAIT (20 * NSEC_PER_SEC)
+/* `record` often starts with no index at all, on a host so busy that indexing is slow. */
+#define ONE_SHOT_MAX_WAIT NSEC_PER_MINUTE
 #define MAX_WAITING_BYTES (12 * MIB)
 #define ONE_SHOT_MAX_WAITING_BYTES (256 * MIB)
 
@@ -210,6 +213,7 @@ static int build_pipeline(Recorder *recorder) {
         .jobs = recorder->jobs,
         .runtimes = recorder->runtimes,
         .wait_for_exit = recorder->config.one_shot,
+        .max_wait = recorder->config.one_shot ? ONE_SHOT_MAX_WAIT : MAX_WAIT,
         .max_waiting_bytes = max_waiting_bytes(&recorder->config),
     };
     return r < 0 ? r : pipeline_new(&pipeline, &recorder->pipeline);

@@ -13,7 +13,8 @@
 #define MAX_FLUSH_DELAY (100 * NSEC_PER_MSEC)
 /* A wall clock that drifts by less than this between flushes leaves no gap. */
 #define MAX_CLOCK_DRIFT (250 * NSEC_PER_MSEC)
-#define STOP_TIMEOUT (10 * NSEC_PER_SEC)
+/* A recorder that is stopping gives up once no index has come for this long. */
+#define STOP_PATIENCE (10 * NSEC_PER_SEC)
 #define STOP_POLL_INTERVAL (4 * NSEC_PER_MSEC)
 
 /* The heap's free pages and those of indexes go back to the system this often. */
@@ -127,6 +128,22 @@ int recorder_run(Recorder *recorder) {
     return inputs;
 }
 
+static void finish_waiting_samples(Recorder *recorder) {
+    nsec_t deadline = clock_now(CLOCK_MONOTONIC) + STOP_PATIENCE;
+    for (int inputs = 0; inputs >= 0 && turn(recorder, inputs) >= 0;) {
+        bool has_waiting = pipeline_has_waiting(recorder->pipeline);
+        if (has_waiting && inputs & INPUT_BIT(INPUT_INDEXER))
+            deadline = recorder->drained_at + STOP_PATIENCE;
+        if (recorder->drained_at >= deadline || (!has_waiting && job_pool_is_idle(recorder->jobs)))
+            break;
+        inputs = cadence_resume(&recorder->cadence)
+                     ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
+    }
+    if (pipeline_has_waiting(recorder->pipeline))
+        log_warning("some files or processes were too slow to read, so the last samples lack "
+                    "frames or names; 'retroprof status' counts them");
+}
+
 int recorder_stop(Recorder *recorder, Error *error) {
     cadence_forget(&recorder->cadence, INPUT_CALLER);
     cpus_stop_sampling(recorder->cpus);
@@ -134,16 +151,10 @@ int recorder_stop(Recorder *recorder, Error *error) {
     programs_detach(recorder->programs);
     pipeline_stop_waiting_for_exit(recorder->pipeline);
 
-    nsec_t stopped_at = clock_now(CLOCK_MONOTONIC);
     intake_drain(recorder->intake);
     monitor_stop(recorder->monitor);
     int r = flush(recorder, error);
-    int inputs = 0;
-    while (inputs >= 0 && turn(recorder, inputs) >= 0 &&
-           recorder->drained_at - stopped_at < STOP_TIMEOUT &&
-           (pipeline_has_waiting(recorder->pipeline) || !job_pool_is_idle(recorder->jobs)))
-        inputs = cadence_resume(&recorder->cadence)
-                     ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
+    finish_waiting_samples(recorder);
     /* A uprobe fires until its job has removed it. */
     intake_drain(recorder->intake);
     intake_tally(recorder->intake);

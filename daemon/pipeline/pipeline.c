@@ -2,7 +2,7 @@
 
 #include "daemon/pipeline/walker.h"
 
-#define MAX_WAIT (20 * NSEC_PER_SEC)
+#define MAX_JOB_TIME (20 * NSEC_PER_SEC)
 /* A runtime's job costs two wake-ups, so its samples gather for this long, or until they are so
  * many. */
 #define BATCH_TIME (500 * NSEC_PER_MSEC)
@@ -74,7 +74,8 @@ static bool has_room_to_hold(const Pipeline *pipeline) {
 }
 
 static bool may_wait(const Pipeline *pipeline, const RawSample *sample) {
-    return has_room(pipeline) && pipeline->now - (nsec_t)sample->record.header.time < MAX_WAIT;
+    return has_room(pipeline) &&
+           pipeline->now - (nsec_t)sample->record.header.time < pipeline->config.max_wait;
 }
 
 static void take_space(RawSample *sample) {
@@ -271,8 +272,9 @@ static RuntimeJob *runtime_job_for(Pipeline *pipeline, const RawSample *sample) 
 static void queue_for_runtime(Pipeline *pipeline, RawSample *sample) {
     RuntimeJob *job = pipeline->giving_up ? NULL : runtime_job_for(pipeline, sample);
     /* A runtime that keeps up gets its samples even when stalled files have used up the room. */
-    bool hung = job && job->running &&
-                pipeline->now - job->start_time > (has_room(pipeline) ? MAX_WAIT : NSEC_PER_SEC);
+    bool hung =
+        job && job->running &&
+        pipeline->now - job->start_time > (has_room(pipeline) ? MAX_JOB_TIME : NSEC_PER_SEC);
     if (job)
         job->is_urgent |= sample->record.is_urgent || sample->hand_over;
     enlist(pipeline, job && !hung ? &job->next_batch : NULL, sample);
@@ -287,7 +289,8 @@ static bool batch_is_due(const RuntimeJob *job, nsec_t now) {
 static void tend_runtime_jobs(Pipeline *pipeline, bool start_all) {
     for (size_t i = pipeline->runtime_jobs.count; i-- > 0;) {
         RuntimeJob *job = *(RuntimeJob **)table_value(&pipeline->runtime_jobs, i);
-        if (pipeline->giving_up || (job->running && pipeline->now - job->start_time > MAX_WAIT)) {
+        if (pipeline->giving_up ||
+            (job->running && pipeline->now - job->start_time > MAX_JOB_TIME)) {
             ARRAY_FOREACH(sample, &job->next_batch)
                 store(pipeline, *sample);
             array_clear(&job->next_batch);

@@ -20,6 +20,7 @@ typedef struct PipelineConfig {
     JobPool *jobs;
     Runtimes *runtimes;
     bool wait_for_exit;
+    nsec_t max_wait;
     size_t max_waiting_bytes;
 } PipelineConfig;
 

@@ -3,8 +3,10 @@
 import os
 import random
 import re
+import shlex
 import shutil
 import struct
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,14 +14,17 @@ import pytest
 from support import (
     WORKLOADS,
     Daemon,
+    Profile,
     background,
     build_cached,
     compile_c,
     record,
     require,
     require_tool,
+    retroprof,
     wait_for,
 )
+from support.environment import require_root
 from support.process import run
 from support.stacks import CHAIN, assert_chain, summary, under
 from support.workloads import compile_go
@@ -198,14 +203,21 @@ def test_a_broken_file_costs_only_its_own_frames(tmp_path, kind):
     assert_chain(profile.stacks(), ["main", "three_quarters"])
 
 
-def test_a_stalled_mount_costs_only_its_own_frames(tmp_path, daemon, cgroup):
+@contextmanager
+def stalled_mount(folder, *seconds):
+    """The server of a filesystem that holds `chain`, and the command that runs it from there."""
+    require_root()
     require(os.path.exists("/dev/fuse"), "the kernel offers no FUSE")
     filesystem = compile_c("stalled_mount.c", "-I/usr/include/fuse3", "-lfuse3")
-    (tmp_path / "mount").mkdir()
-    with background(["unshare", "-m", filesystem, compile_c("chain.c"), tmp_path / "mount"]) as fs:
+    folder.mkdir()
+    with background(["unshare", "-m", filesystem, compile_c("chain.c"), folder, *seconds]) as fs:
         assert fs.stdout.readline() == "mounted\n"
-        command = ["nsenter", "-m", "-t", fs.pid, tmp_path / "mount/program", 600_000]
-        with cgroup.background(command):
+        yield fs, ["nsenter", "-m", "-t", str(fs.pid), str(folder / "program")]
+
+
+def test_a_stalled_mount_costs_only_its_own_frames(tmp_path, daemon, cgroup):
+    with stalled_mount(tmp_path / "mount") as (fs, program):
+        with cgroup.background([*program, 600_000]):
             assert fs.stdout.readline() == "stalled\n"
             cgroup.run([compile_c("split.c"), 200])
         wait_for(lambda: under(daemon.stacks(), "three_quarters"), "names despite the stall")
@@ -213,3 +225,21 @@ def test_a_stalled_mount_costs_only_its_own_frames(tmp_path, daemon, cgroup):
 
     assert_chain(daemon.stacks(), ["main", "three_quarters"])
     assert len(daemon.stacks("--process", "program")) >= 10, summary(daemon.stacks())
+
+
+def test_record_says_when_it_gives_up_on_a_file(tmp_path):
+    with stalled_mount(tmp_path / "mount") as (_, program):
+        result = retroprof("record", "-o", tmp_path / "out.rprof", "--", *program, 300)
+    assert "too slow to read" in result.stderr
+    assert Profile(tmp_path / "out.rprof").json("status")["quality"]["lost_samples"] == 0
+
+
+def test_record_waits_for_as_long_as_indexes_keep_coming(tmp_path):
+    with ExitStack() as stack:
+        mounts = [stack.enter_context(stalled_mount(tmp_path / str(s), s)) for s in (4, 8, 12)]
+        script = "; ".join(shlex.join([*program, "300"]) for _, program in mounts)
+        profile = record(tmp_path, ["sh", "-c", script])
+
+    pids = {sample["pid"] for sample in profile.samples("--match", "chain_leaf")}
+    assert len(pids) == len(mounts), summary(profile.stacks())
+    assert_chain(profile.stacks())

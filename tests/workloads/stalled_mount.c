@@ -1,15 +1,18 @@
-/* usage: stalled_mount PROGRAM MOUNTPOINT
+/* usage: stalled_mount PROGRAM MOUNTPOINT [SECONDS]
  * A FUSE filesystem that shows PROGRAM as /program. The first open works, so that it can be run;
- * later ones hang, as when a file server is gone. Prints "mounted", and "stalled" at each hang. */
+ * later ones hang, as when a file server is gone. Prints "mounted", and "stalled" at each hang.
+ * With SECONDS, only the second open hangs, and for so long. */
 #define FUSE_USE_VERSION 31
 #include <errno.h>
 #include <fuse.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static int program;
+static unsigned seconds;
 static atomic_int opens;
 
 static void *on_init(struct fuse_conn_info *connection, struct fuse_config *config) {
@@ -28,7 +31,10 @@ static int on_getattr(const char *path, struct stat *status, struct fuse_file_in
 
 static int on_open(const char *path, struct fuse_file_info *file) {
     (void)path, (void)file;
-    if (opens++ == 0)
+    int earlier = opens++;
+    if (seconds && earlier == 1)
+        sleep(seconds);
+    if (seconds || earlier == 0)
         return 0;
     dprintf(STDOUT_FILENO, "stalled\n");
     for (;;)
@@ -45,8 +51,9 @@ int main(int argc, char **argv) {
     static const struct fuse_operations operations = {
         .init = on_init, .getattr = on_getattr, .open = on_open, .read = on_read};
 
-    if (argc != 3)
+    if (argc < 3)
         return 2;
+    seconds = argc > 3 ? (unsigned)strtoul(argv[3], NULL, 10) : 0;
     program = open(argv[1], O_RDONLY);
     char *arguments[] = {argv[0], "-f", "-oallow_other,max_threads=1000", argv[2]};
     return fuse_main(4, arguments, &operations, NULL);
