@@ -27,8 +27,11 @@ count_samples() {
 }
 
 # usage: has_samples COUNT JQ-CONDITION [SELECTOR]...
+# Reads no further than it must: under emulation, jq takes minutes for a whole store.
 has_samples() {
-	(($(count_samples "${@:2}") >= $1))
+	local found
+	found=$(jq -n "[limit($1; inputs | select($2))] | length" < <(retroprof export --format jsonl "${@:3}"))
+	((found >= $1))
 }
 
 # usage: has_whole_chain [SELECTOR]...

@@ -27,7 +27,8 @@ has_samples 10 "$IN_LEAF" --unit ahead
 
 # The year between is a gap, and no wait or counter stretches over it.
 retroprof top --json | jq -e '.gaps | length > 0'
-(($(count_samples '.duration > 3600e9' --event '*') == 0))
+retroprof export --format jsonl --event '*' | grep -o '"duration":[0-9]*' |
+	awk -F : '$2 > 3600e9 { print; exit 1 }'
 retroprof verify
 
 # Later scenarios would find samples from next year in a window without an end.

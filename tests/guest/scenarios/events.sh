@@ -5,7 +5,7 @@
 
 # usage: shows FUNCTION TRUTH EVENT [SELECTOR]...
 shows() {
-	retroprof export --format jsonl --store events.rprof --event "${@:3}" |
+	retroprof export --format jsonl --store events.rprof --match "$1" --event "${@:3}" |
 		jq -en --arg name "$1" --argjson truth "$2" \
 			'[inputs | select(.stack | index($name)) | .value] | add / $truth | debug | . > 0.9 and . < 1.1'
 }
