@@ -11,7 +11,7 @@ eventually() {
 	local deadline=$((SECONDS + 120))
 	until "$@"; do
 		((SECONDS < deadline)) || fail "still not true after two minutes: $*"
-		sleep 1
+		sleep 3 # Under emulation, each try takes seconds from what it waits for.
 	done
 }
 
