@@ -98,6 +98,7 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     if (!recorder)
         return error_out_of_memory(error);
     recorder->config = *config;
+    recorder->max_wait = config->one_shot ? ONE_SHOT_MAX_WAIT : MAX_WAIT;
     recorder->cadence = CADENCE_INIT;
     check_debug_folders(config->debug_folders);
     raise_file_limit();
@@ -213,7 +214,7 @@ static int build_pipeline(Recorder *recorder) {
         .jobs = recorder->jobs,
         .runtimes = recorder->runtimes,
         .wait_for_exit = recorder->config.one_shot,
-        .max_wait = recorder->config.one_shot ? ONE_SHOT_MAX_WAIT : MAX_WAIT,
+        .max_wait = recorder->max_wait,
         .max_waiting_bytes = max_waiting_bytes(&recorder->config),
     };
     return r < 0 ? r : pipeline_new(&pipeline, &recorder->pipeline);

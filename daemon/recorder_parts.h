@@ -8,6 +8,7 @@
 
 struct Recorder {
     RecorderConfig config;
+    nsec_t max_wait; /* of a sample, for its names */
     StoreWriter *writer;
 
     /* Each uses only those before it. */

@@ -1,5 +1,6 @@
 /* A recorder's turns of work, from the first to the last. */
 #include <malloc.h>
+#include <signal.h>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -13,7 +14,7 @@
 #define MAX_FLUSH_DELAY (100 * NSEC_PER_MSEC)
 /* A wall clock that drifts by less than this between flushes leaves no gap. */
 #define MAX_CLOCK_DRIFT (250 * NSEC_PER_MSEC)
-/* A recorder that is stopping gives up once no index has come for this long. */
+/* A stop waits this long for names, and longer only while indexes come at least this often. */
 #define STOP_PATIENCE (10 * NSEC_PER_SEC)
 #define STOP_POLL_INTERVAL (4 * NSEC_PER_MSEC)
 
@@ -128,20 +129,37 @@ int recorder_run(Recorder *recorder) {
     return inputs;
 }
 
+/* The caller blocks these for its loop, which has ended and reads them no more. */
+static bool is_told_to_end(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 &&
+           (sigismember(&pending, SIGINT) == 1 || sigismember(&pending, SIGTERM) == 1);
+}
+
+static bool may_wait_longer(const Recorder *recorder, nsec_t stopped_at, nsec_t last_index_at) {
+    return pipeline_has_waiting(recorder->pipeline) &&
+           recorder->drained_at - last_index_at < STOP_PATIENCE &&
+           recorder->drained_at - stopped_at < recorder->max_wait && !is_told_to_end();
+}
+
 static void finish_waiting_samples(Recorder *recorder) {
-    nsec_t deadline = clock_now(CLOCK_MONOTONIC) + STOP_PATIENCE;
-    for (int inputs = 0; inputs >= 0 && turn(recorder, inputs) >= 0;) {
-        bool has_waiting = pipeline_has_waiting(recorder->pipeline);
-        if (has_waiting && inputs & INPUT_BIT(INPUT_INDEXER))
-            deadline = recorder->drained_at + STOP_PATIENCE;
-        if (recorder->drained_at >= deadline || (!has_waiting && job_pool_is_idle(recorder->jobs)))
-            break;
+    nsec_t stopped_at = clock_now(CLOCK_MONOTONIC), last_index_at = stopped_at;
+    bool announced = false;
+    int inputs = 0;
+    while (inputs >= 0 && turn(recorder, inputs) >= 0 &&
+           (pipeline_has_waiting(recorder->pipeline) || !job_pool_is_idle(recorder->jobs))) {
+        if (inputs & INPUT_BIT(INPUT_INDEXER))
+            last_index_at = recorder->drained_at;
+        if (recorder->drained_at - stopped_at >= STOP_PATIENCE) {
+            if (!may_wait_longer(recorder, stopped_at, last_index_at))
+                return;
+            if (!announced)
+                log_info("still indexing files; interrupt to go without their names");
+            announced = true;
+        }
         inputs = cadence_resume(&recorder->cadence)
                      ?: cadence_wait(&recorder->cadence, recorder->drained_at + STOP_POLL_INTERVAL);
     }
-    if (pipeline_has_waiting(recorder->pipeline))
-        log_warning("some files or processes were too slow to read, so the last samples lack "
-                    "frames or names; 'retroprof status' counts them");
 }
 
 int recorder_stop(Recorder *recorder, Error *error) {
@@ -161,5 +179,10 @@ int recorder_stop(Recorder *recorder, Error *error) {
     size_t lost = pipeline_give_up(recorder->pipeline);
     if (lost > 0)
         (void)store_writer_tally(recorder->writer, "lost.process_stalled", lost);
+    size_t cut_short = pipeline_count_cut_short(recorder->pipeline) + lost;
+    if (recorder->config.one_shot && cut_short > 0)
+        log_warning("files or processes could not be read in time; samples that lack frames or "
+                    "names for it: %zu",
+                    cut_short);
     return r;
 }

@@ -34,6 +34,7 @@ struct Pipeline {
     Table held;         /* Process * -> SampleList that waits for its exit */
     size_t count, bytes;
     nsec_t now;
+    size_t cut_short_count;
     bool giving_up;
 };
 
@@ -141,8 +142,16 @@ static void store_soon(Pipeline *pipeline, RawSample *sample) {
         pipeline_store_ready(pipeline);
 }
 
+static void cut_short(Pipeline *pipeline, RawSample *sample) {
+    pipeline->cut_short_count++;
+    store(pipeline, sample);
+}
+
 static void wait_if_allowed(Pipeline *pipeline, RawSample *sample) {
-    enlist(pipeline, may_wait(pipeline, sample) ? &pipeline->waiting : NULL, sample);
+    if (may_wait(pipeline, sample))
+        enlist(pipeline, &pipeline->waiting, sample);
+    else
+        cut_short(pipeline, sample);
 }
 
 /* Whether the sample has to wait for the mapping's file, which is then on its way. */
@@ -277,7 +286,10 @@ static void queue_for_runtime(Pipeline *pipeline, RawSample *sample) {
         pipeline->now - job->start_time > (has_room(pipeline) ? MAX_JOB_TIME : NSEC_PER_SEC);
     if (job)
         job->is_urgent |= sample->record.is_urgent || sample->hand_over;
-    enlist(pipeline, job && !hung ? &job->next_batch : NULL, sample);
+    if (job && !hung)
+        enlist(pipeline, &job->next_batch, sample);
+    else
+        cut_short(pipeline, sample);
 }
 
 static bool batch_is_due(const RuntimeJob *job, nsec_t now) {
@@ -292,7 +304,7 @@ static void tend_runtime_jobs(Pipeline *pipeline, bool start_all) {
         if (pipeline->giving_up ||
             (job->running && pipeline->now - job->start_time > MAX_JOB_TIME)) {
             ARRAY_FOREACH(sample, &job->next_batch)
-                store(pipeline, *sample);
+                cut_short(pipeline, *sample);
             array_clear(&job->next_batch);
         }
         if (job->running)
@@ -392,4 +404,8 @@ size_t pipeline_give_up(Pipeline *pipeline) {
 
 bool pipeline_has_waiting(const Pipeline *pipeline) {
     return pipeline->count > pipeline->ready.count;
+}
+
+size_t pipeline_count_cut_short(const Pipeline *pipeline) {
+    return pipeline->cut_short_count;
 }

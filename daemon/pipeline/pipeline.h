@@ -45,3 +45,5 @@ void pipeline_stop_waiting_for_exit(Pipeline *pipeline);
 /* Stores all that wait. Returns how many are lost, being in a job that hangs. */
 size_t pipeline_give_up(Pipeline *pipeline);
 bool pipeline_has_waiting(const Pipeline *pipeline);
+/* How many were stored because they could wait no longer. */
+size_t pipeline_count_cut_short(const Pipeline *pipeline);

@@ -5,13 +5,16 @@ import random
 import re
 import shlex
 import shutil
+import signal
 import struct
+import subprocess
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 from support import (
+    RETROPROF,
     WORKLOADS,
     Daemon,
     Profile,
@@ -210,7 +213,9 @@ def stalled_mount(folder, *seconds):
     require(os.path.exists("/dev/fuse"), "the kernel offers no FUSE")
     filesystem = compile_c("stalled_mount.c", "-I/usr/include/fuse3", "-lfuse3")
     folder.mkdir()
-    with background(["unshare", "-m", filesystem, compile_c("chain.c"), folder, *seconds]) as fs:
+    # Mounts reuse device and inode numbers, so only a copy's times keep it out of the index cache.
+    chain = shutil.copy(compile_c("chain.c"), folder)
+    with background(["unshare", "-m", filesystem, chain, folder, *seconds]) as fs:
         assert fs.stdout.readline() == "mounted\n"
         yield fs, ["nsenter", "-m", "-t", str(fs.pid), str(folder / "program")]
 
@@ -228,18 +233,29 @@ def test_a_stalled_mount_costs_only_its_own_frames(tmp_path, daemon, cgroup):
 
 
 def test_record_says_when_it_gives_up_on_a_file(tmp_path):
+    profile = Profile(tmp_path / "out.rprof")
     with stalled_mount(tmp_path / "mount") as (_, program):
-        result = retroprof("record", "-o", tmp_path / "out.rprof", "--", *program, 300)
-    assert "too slow to read" in result.stderr
-    assert Profile(tmp_path / "out.rprof").json("status")["quality"]["lost_samples"] == 0
+        result = retroprof("record", "-o", profile.path, "--", *program, 300)
+
+    counted = int(re.search(r"could not be read in time; .*: (\d+)", result.stderr)[1])
+    assert 100 < counted <= len(profile.stacks("--process", "program"))
 
 
-def test_record_waits_for_as_long_as_indexes_keep_coming(tmp_path):
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_record_waits_for_as_long_as_indexes_keep_coming(tmp_path, interrupted):
+    profile = Profile(tmp_path / "out.rprof")
+    delays = range(4, 25, 4)  # Each within a stop's patience, and the last beyond the daemon's.
     with ExitStack() as stack:
-        mounts = [stack.enter_context(stalled_mount(tmp_path / str(s), s)) for s in (4, 8, 12)]
+        mounts = [stack.enter_context(stalled_mount(tmp_path / str(s), s)) for s in delays]
         script = "; ".join(shlex.join([*program, "300"]) for _, program in mounts)
-        profile = record(tmp_path, ["sh", "-c", script])
+        command = [RETROPROF, "record", "-o", profile.path, "--", "sh", "-c", script]
+        recorder = stack.enter_context(background(command, stderr=subprocess.PIPE))
+        assert "still indexing" in recorder.stderr.readline()
+        if interrupted:
+            recorder.send_signal(signal.SIGINT)
+        assert ("could not be read in time" in recorder.stderr.read()) == interrupted
+        assert recorder.wait() == 0
 
-    pids = {sample["pid"] for sample in profile.samples("--match", "chain_leaf")}
-    assert len(pids) == len(mounts), summary(profile.stacks())
+    named = {sample["pid"] for sample in profile.samples("--match", "chain_leaf")}
+    assert (len(named) < len(mounts)) == interrupted, summary(profile.stacks())
     assert_chain(profile.stacks())
