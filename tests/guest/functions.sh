@@ -6,6 +6,14 @@ fail() {
 	exit 1
 }
 
+# What to read after a failure: whether a workload died, and what became of its samples.
+describe_guest() {
+	journalctl --no-pager -n 40 -u retroprof
+	journalctl --no-pager -n 40
+	retroprof status
+	retroprof top --by unit,function --limit 40 --full
+}
+
 # Repeats a command until it succeeds.
 eventually() {
 	local deadline=$((SECONDS + 120))

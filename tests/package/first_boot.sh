@@ -2,6 +2,7 @@
 # Installing the package leaves a confined service that names everything, for the right readers.
 # shellcheck source=tests/guest/functions.sh
 . ./functions.sh
+trap '(($? == 0)) || describe_guest >&2 || true' EXIT
 
 as() { setpriv --reuid nobody --regid nogroup "$@"; }
 restarted_since() { (($(property MainPID) != $1)) && systemctl is-active --quiet retroprof; }

@@ -2,6 +2,7 @@
 # The service and its history outlast a reboot, an upgrade and a removal, but not a purge.
 # shellcheck source=tests/guest/functions.sh
 . ./functions.sh
+trap '(($? == 0)) || describe_guest >&2 || true' EXIT
 
 systemctl is-active retroprof
 has_whole_chain --unit other

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,8 @@ def test_the_life_of_the_package_in_a_guest(package, tmp_path, capsys):
     for name in ["first_boot.sh", "second_boot.sh"]:
         shutil.copy(HERE / name, share)
         boot = [ROOT / "tests/guest/boot", "--share", share, "--disk", tmp_path / "disk"]
-        print(slowly(*boot, "--timeout", 1200, "--", "bash", "-euxo", "pipefail", name))
+        script = ["bash", "-euxo", "pipefail", name]
+        # Not through run(), which keeps too little of a failed guest's output.
+        subprocess.run([*boot, "--timeout", "1200", "--", *script], check=True)
     with capsys.disabled():
         print("\n" + (share / "exposure.txt").read_text())
