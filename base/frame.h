@@ -29,6 +29,8 @@ typedef enum FrameOrigin {
 #define FRAME_NAME_UNKNOWN "[unknown]"
 /* Stands for the light subtrees that were cut from below its parent. */
 #define FRAME_NAME_PRUNED "[pruned]"
+/* Starts the marker between a waiter's frames and its waker's. A name and a bracket follow. */
+#define FRAME_NAME_WOKEN_BY "[woken by "
 
 /* Longer names are cut, in bytes. */
 #define FRAME_NAME_MAX 1024

@@ -45,12 +45,27 @@ static __always_inline struct sample_detail *detail_begin(enum event_id event, _
 }
 
 /* Should the ring refuse the detail, the daemon counts its sample as lost. */
-static __always_inline void detail_finish(void *context, walk_ref ref, struct sample_detail *detail,
-                                          __u64 size) {
+static __always_inline void detail_finish_with(void *context, walk_ref ref,
+                                               struct sample_detail *detail, __u64 size,
+                                               bool kernel_frames) {
     bpf_ringbuf_output(&ring, detail, size, BPF_RB_NO_WAKEUP);
     __u64 before = bpf_ringbuf_query(&ring, BPF_RB_PROD_POS), time = detail->header.time;
-    sample_finish(context, ref, true);
+    sample_finish(context, ref, kernel_frames);
     const struct walk *walk = walk_get(ref);
     if (walk && walk->sample.status == WALK_NEEDS_DAEMON)
         charge_stack_copy(bpf_ringbuf_query(&ring, BPF_RB_PROD_POS) - before, time);
+}
+
+static __always_inline void detail_finish(void *context, walk_ref ref, struct sample_detail *detail,
+                                          __u64 size) {
+    detail_finish_with(context, ref, detail, size, true);
+}
+
+/* For a sample without text that a function of its own has begun, as the walk needs nearly all of
+ * BPF's stack. `ref` is negative if none was due. */
+static __always_inline int finish_begun_sample(void *context, walk_ref ref, bool kernel_frames) {
+    struct sample_detail *detail = detail_get(ref);
+    if (detail)
+        detail_finish_with(context, ref, detail, DETAIL_SIZE_WITHOUT_TEXT, kernel_frames);
+    return 0;
 }

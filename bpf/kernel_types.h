@@ -90,7 +90,7 @@ struct list_head {
 } KERNEL_TYPE;
 
 struct sched_entity {
-    __u64 sum_exec_runtime;
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
 } KERNEL_TYPE;
 
 struct signal_struct {
@@ -125,7 +125,8 @@ struct task_struct {
     struct list_head thread_node;
     struct task_struct *real_parent, *group_leader;
     struct pid *thread_pid;
-    __u64 start_boottime;
+    __u64 start_time, start_boottime;
+    unsigned long nvcsw, nivcsw;
     const struct cred *real_cred;
     char comm[16];
     struct signal_struct *signal;

@@ -22,14 +22,14 @@ struct {
  */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, ALLOC_MAX_JVMS);
+    __uint(max_entries, PROBED_MAX_PROCESSES);
     __type(key, __u32);
     __type(value, __u64);
-} alloc_traps SEC(".maps");
+} probe_traps SEC(".maps");
 
 static __always_inline void count_trap(void) {
     __u32 pid = visible_pid(current_task());
-    __u64 *traps = bpf_map_lookup_elem(&alloc_traps, &pid);
+    __u64 *traps = bpf_map_lookup_elem(&probe_traps, &pid);
     if (traps)
         __sync_fetch_and_add(traps, 1);
 }
@@ -91,25 +91,18 @@ __noinline int begin_alloc_sample(__u64 klass, __u64 object_size, __u64 tlab_siz
     return begin_sample_if_due(bytes.of_object, klass, object_size);
 }
 
-static __always_inline int finish_alloc_sample(struct saved_registers *call, walk_ref ref) {
-    struct sample_detail *detail = detail_get(ref);
-    if (detail)
-        detail_finish(call, ref, detail, DETAIL_SIZE_WITHOUT_TEXT);
-    return 0;
-}
-
 /* Its arguments are the Klass, the object, the buffer's size, the object's, and the Thread. */
 SEC("uprobe")
 int on_new_tlab(struct saved_registers *call) {
-    return finish_alloc_sample(call,
-                               begin_alloc_sample(CALL_ARGUMENT_1(call), CALL_ARGUMENT_4(call),
-                                                  CALL_ARGUMENT_3(call), CALL_ARGUMENT_5(call)));
+    walk_ref ref = begin_alloc_sample(CALL_ARGUMENT_1(call), CALL_ARGUMENT_4(call),
+                                      CALL_ARGUMENT_3(call), CALL_ARGUMENT_5(call));
+    return finish_begun_sample(call, ref, false);
 }
 
 /* The same, without a buffer. */
 SEC("uprobe")
 int on_outside_tlab(struct saved_registers *call) {
-    return finish_alloc_sample(
-        call,
-        begin_alloc_sample(CALL_ARGUMENT_1(call), CALL_ARGUMENT_3(call), 0, CALL_ARGUMENT_4(call)));
+    walk_ref ref =
+        begin_alloc_sample(CALL_ARGUMENT_1(call), CALL_ARGUMENT_3(call), 0, CALL_ARGUMENT_4(call));
+    return finish_begun_sample(call, ref, false);
 }

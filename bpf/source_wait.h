@@ -1,4 +1,5 @@
-/* The off-cpu and lock events. They share their samples: the daemon tells locks by their frames.
+/* The off-cpu and lock events, recorded exactly. They share their samples: the daemon tells locks
+ * by their frames.
  *
  * A switch notes when the thread that leaves began to wait, and decides whether the wait of the
  * thread that comes is sampled. That thread takes the sample itself as it leaves the scheduler,
@@ -9,20 +10,16 @@
  * every wait counts in exactly one of the two ways. */
 #pragma once
 
-#include "bpf/detail.h"
-
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_NOLOAD 0x400
-
-struct task_struct___with_long_state {
-    long state; /* before Linux 5.14 */
-} KERNEL_TYPE;
+#include "bpf/waiting_thread.h"
 
 struct thread_wait {
     __u64 since;     /* 0 while the thread runs */
     __u64 run_delay; /* the scheduler's sum of its waits for a CPU, as of then */
     __u64 opened_by; /* a scan's session plus one, or 0 */
     __u16 state, is_futex;
+    /* These two are source_wakeup.h's. The second is the stack pointer of its last futex call. */
+    struct wakeup_detail wakeup;
+    __u64 futex_place;
 };
 
 /* By the address of the task, which unlike its id survives an exec. */
@@ -33,9 +30,9 @@ struct {
     __type(value, struct thread_wait);
 } thread_waits SEC(".maps");
 
-/* The sample that the running thread has yet to take, if `weight` is not 0. */
+/* The sample that the running thread has yet to take, if `is_due`. */
 struct due_wait {
-    __u64 weight, run_delay;
+    __u64 is_due, weight, run_delay;
     struct wait_detail wait;
     __u64 task; /* the one that came at the last switch that was seen */
 };
@@ -52,62 +49,65 @@ static __always_inline struct due_wait *due_wait(void) {
     return bpf_map_lookup_elem(&due_waits, &zero);
 }
 
-static __always_inline __u64 run_delay_of(struct task_struct *task) {
-    return bpf_core_field_exists(task->sched_info) ? FIELD(task, sched_info.run_delay) : 0;
-}
-
-static __always_inline enum wait_state wait_state_of(struct task_struct *task) {
-    __u32 state = bpf_core_field_exists(task->__state)
-                      ? task->__state
-                      : ((struct task_struct___with_long_state *)task)->state;
-    if (state == 0)
-        return WAIT_RUNNABLE;
-    return (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE
-               ? WAIT_UNINTERRUPTIBLE
-               : WAIT_SLEEPING;
-}
-
 static __always_inline struct thread_wait describe_wait(struct task_struct *task,
                                                         enum wait_state state, __u64 now) {
     return (struct thread_wait){
         .since = now,
         .run_delay = run_delay_of(task),
         .state = state,
-        .is_futex = event_is_on(EVENT_LOCK) && state == WAIT_SLEEPING && is_in_futex_call(task),
+        .is_futex = (event_is_on(EVENT_LOCK) || event_is_on(EVENT_WAKEUP)) &&
+                    state == WAIT_SLEEPING &&
+                    SAVED_REGISTER(saved_registers_of(task), syscall) == SYSCALL_FUTEX,
     };
 }
 
 static __always_inline bool is_wanted(const struct thread_wait *wait) {
-    return event_is_on(EVENT_OFF_CPU) || wait->is_futex;
+    return event_is_on(EVENT_OFF_CPU) || (event_is_on(EVENT_LOCK) && wait->is_futex);
 }
 
-/* NULL if there is no sample to take. */
-static __always_inline struct sample_detail *begin_due_sample(struct due_wait *due, __u64 run_delay,
-                                                              walk_ref *ret) {
+/* Returns the walk_ref of the current thread's sample, or -1 if there is none to take. */
+__noinline int begin_due_sample(void) {
+    struct due_wait *due = due_wait();
+    if (!due)
+        return -1;
     struct due_wait taken = *due;
-    due->weight = 0;
+    due->is_due = false;
+    struct task_struct *task = current_task();
+    walk_ref ref;
     /* Since its wait began, the thread may have moved to another cgroup. */
-    struct sample_detail *detail = taken.weight && in_scope(current_task())
-                                       ? detail_begin(EVENT_OFF_CPU, taken.weight, ret)
-                                       : NULL;
+    struct sample_detail *detail =
+        taken.is_due && in_scope(task) ? detail_begin(EVENT_OFF_CPU, taken.weight, &ref) : NULL;
     if (!detail)
-        return NULL;
-    __u64 runnable = run_delay - taken.run_delay;
+        return -1;
+    __u64 runnable = run_delay_of(task) - taken.run_delay;
     detail->wait = taken.wait;
     detail->wait.runnable = taken.wait.state == WAIT_RUNNABLE || runnable > taken.wait.duration
                                 ? taken.wait.duration
                                 : runnable;
-    return detail;
+    return (int)ref;
 }
 
 /* The thread left the scheduler by a way that has no hook here, and its stack has changed since. */
-static __always_inline void sample_without_stack(struct due_wait *due, struct task_struct *task) {
-    walk_ref ref;
-    struct sample_detail *detail = begin_due_sample(due, run_delay_of(task), &ref);
+static __always_inline void sample_without_stack(void) {
+    walk_ref ref = begin_due_sample();
+    struct sample_detail *detail = detail_get(ref);
     if (!detail)
         return;
     ring_send(detail, DETAIL_SIZE_WITHOUT_TEXT, false);
     sample_finish_without_stack(ref, WALK_WAIT_OVER);
+}
+
+/* HotSpot wakes one of a monitor's waiters by timer, only for it to wait again. So the time of
+ * waits that timed out is kept for as long as the thread goes back to sleep in the same place. */
+static __always_inline void carry_timed_out(struct task_struct *task,
+                                            const struct thread_wait *last,
+                                            struct thread_wait *wait) {
+    if (wait->state == WAIT_RUNNABLE && last)
+        wait->futex_place = last->futex_place;
+    else if (wait->is_futex)
+        wait->futex_place = SAVED_REGISTER(saved_registers_of(task), rsp);
+    if (last && wait->futex_place && wait->futex_place == last->futex_place)
+        wait->wakeup.timed_out = last->wakeup.timed_out;
 }
 
 static __always_inline void begin_wait(struct task_struct *task, bool preempted, __u64 now) {
@@ -124,6 +124,8 @@ static __always_inline void begin_wait(struct task_struct *task, bool preempted,
         count(COUNTER_MISSED_WAITS);
     struct thread_wait wait =
         describe_wait(task, preempted ? WAIT_RUNNABLE : wait_state_of(task), now);
+    if (event_is_on(EVENT_WAKEUP))
+        carry_timed_out(task, known, &wait);
     if (known)
         *known = wait;
     else if (bpf_map_update_elem(&thread_waits, &key, &wait, BPF_ANY) != 0)
@@ -131,9 +133,8 @@ static __always_inline void begin_wait(struct task_struct *task, bool preempted,
 }
 
 /* Under 0.26 ms, 8 ms, 0.27 s, and longer. */
-static __always_inline __u32 bucket_of(const struct thread_wait *wait, __u64 length) {
-    return (wait->is_futex ? BUCKET_FUTEX : BUCKET_WAIT) + (length >> 18 != 0) +
-           (length >> 23 != 0) + (length >> 28 != 0);
+static __always_inline __u32 length_class(__u64 length) {
+    return (length >> 18 != 0) + (length >> 23 != 0) + (length >> 28 != 0);
 }
 
 static __always_inline void end_wait(struct task_struct *task, struct due_wait *due, __u64 now) {
@@ -145,17 +146,25 @@ static __always_inline void end_wait(struct task_struct *task, struct due_wait *
     if (!wait || since == 0)
         return;
     wait->since = 0;
+    __u64 length = now > since ? now - since : 0, weight = 0;
     if (wait->opened_by) {
         struct wait_end_record record = {{.type = RECORD_WAIT_END, .time = now},
                                          {visible_id(task), since}};
         ring_send(&record, sizeof(record), false); /* or else the next scan ends it */
-        return;
+    } else if (is_wanted(wait) && length) {
+        __u32 kind = wait->is_futex ? BUCKET_FUTEX : BUCKET_WAIT;
+        weight = subsample(kind + length_class(length), length, now);
     }
-    if (!is_wanted(wait) || now <= since)
-        return;
-    due->weight = subsample(bucket_of(wait, now - since), now - since, now);
-    due->run_delay = wait->run_delay;
-    due->wait = (struct wait_detail){since, now - since, .state = wait->state, wait->is_futex};
+    due->is_due = weight || wait->wakeup.weight;
+    if (due->is_due) {
+        due->weight = weight;
+        due->run_delay = wait->run_delay;
+        due->wait = (struct wait_detail){since, length, .state = wait->state, wait->is_futex,
+                                         .wakeup = wait->wakeup};
+    }
+    if (wait->wakeup.time)
+        wait->wakeup.timed_out =
+            wait->wakeup.by_timer ? wait->wakeup.timed_out + wait->wakeup.time - since : 0;
 }
 
 /* Some kernels skip the program at a few switches. The thread then ends its wait itself. */
@@ -171,8 +180,8 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *leaving, struct task
     struct due_wait *due = due_wait();
     if (!due)
         return 0;
-    if (due->weight)
-        sample_without_stack(due, leaving);
+    if (due->is_due)
+        sample_without_stack();
     __u64 now = bpf_ktime_get_ns();
     begin_wait(leaving, preempted, now);
     end_wait(coming, due, now);
@@ -183,13 +192,7 @@ static __always_inline int take_due_sample(void *context) {
     struct due_wait *due = due_wait();
     if (due && due->task != bpf_get_current_task())
         end_own_wait();
-    if (!due || due->weight == 0)
-        return 0;
-    walk_ref ref;
-    struct sample_detail *detail = begin_due_sample(due, run_delay_of(current_task()), &ref);
-    if (detail)
-        detail_finish(context, ref, detail, DETAIL_SIZE_WITHOUT_TEXT);
-    return 0;
+    return due && due->is_due ? finish_begun_sample(context, begin_due_sample(), true) : 0;
 }
 
 SEC("tp_btf/sched_exit_tp")

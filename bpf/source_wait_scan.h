@@ -1,23 +1,7 @@
-/* The daemon's scan for threads that are still waiting. BPF cannot read another task's memory, so
- * the scan gives the kernel's frames and the user registers, and the daemon copies the stack. */
+/* The daemon's scan for threads that are still waiting, where waits are recorded exactly. */
 #pragma once
 
 #include "bpf/source_wait.h"
-
-struct bpf_iter_meta {
-    struct seq_file *seq;
-    __u64 session_id;
-} KERNEL_TYPE;
-
-struct bpf_iter__task {
-    struct bpf_iter_meta *meta;
-    struct task_struct *task;
-} KERNEL_TYPE;
-
-struct scan_state {
-    struct stuck_thread thread;
-    __u64 kernel_words[KERNEL_MAX_FRAMES];
-};
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -25,14 +9,6 @@ struct {
     __type(key, __u32);
     __type(value, struct wait_scan);
 } wait_orders SEC(".maps");
-
-/* One scan runs at a time. */
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct scan_state);
-} scan_states SEC(".maps");
 
 /* A thread that has not run since recording began has waited at least that long. */
 static __always_inline struct thread_wait *adopt(struct task_struct *task) {
@@ -44,29 +20,6 @@ static __always_inline struct thread_wait *adopt(struct task_struct *task) {
     if (bpf_map_update_elem(&thread_waits, &key, &wait, BPF_NOEXIST) != 0)
         return NULL;
     return bpf_map_lookup_elem(&thread_waits, &key);
-}
-
-static __always_inline void write_stuck_thread(struct seq_file *out, struct scan_state *scan,
-                                               struct task_struct *task) {
-    struct stuck_thread *thread = &scan->thread;
-    identify(task, &thread->sample.task);
-    thread->sample.header = (struct record_header){RECORD_SAMPLE, 0, bpf_ktime_get_ns()};
-    thread->sample.event = EVENT_OFF_CPU;
-    thread->sample.cpu = ~0U;
-    thread->sample.status = has_user_stack(task)
-                                ? read_position_at(saved_registers_of(task), &thread->position)
-                                : WALK_WHOLE;
-    __u64 sp = thread->position.registers[UNWIND_RSP];
-    thread->stack_end = stack_end(task, sp) ?: sp + UNKNOWN_STACK_SIZE;
-    thread->thread_pointer = thread_pointer(task);
-
-    __u64 size = bpf_get_task_stack(task, scan->kernel_words, sizeof(scan->kernel_words), 0);
-    __asm__ volatile("" : "+r"(size));
-    if (size > sizeof(scan->kernel_words))
-        size = 0;
-    thread->sample.word_count = thread->sample.kernel_words = size / sizeof(__u64);
-    bpf_seq_write(out, thread, sizeof(*thread));
-    bpf_seq_write(out, scan->kernel_words, size);
 }
 
 /* The kernel runs this again for a task whose output did not fit, hence the session. */

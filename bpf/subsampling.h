@@ -19,23 +19,32 @@
 
 #define SUBSAMPLING_WINDOW 10000000000ULL
 #define STORM_STRIDES 120 /* in the volume so far, which bounds the error of its total */
+#define MIN_GROWTH_STRIDE (128 << 10)
 #define FREE_COPY_DEBT 1000000000ULL
 #define MAX_COPY_DEBT 1700000000ULL
 
 enum bucket_id {
     BUCKET_FAULT,
     BUCKET_ALLOC,
-    BUCKET_DISK,                    /* by operation, small and large */
-    BUCKET_WAIT = BUCKET_DISK + 6,  /* by length */
-    BUCKET_FUTEX = BUCKET_WAIT + 4, /* likewise */
-    BUCKET_COUNT = BUCKET_FUTEX + 4,
+    BUCKET_DISK,                        /* by operation, small and large */
+    BUCKET_WAIT = BUCKET_DISK + 6,      /* by length */
+    BUCKET_FUTEX = BUCKET_WAIT + 4,     /* likewise */
+    BUCKET_WAKEUP = BUCKET_FUTEX + 4,   /* likewise */
+    BUCKET_MALLOC = BUCKET_WAKEUP + 4,  /* by size and caller */
+    BUCKET_GROWTH = BUCKET_MALLOC + 64, /* of old and of young processes */
+    BUCKET_COUNT = BUCKET_GROWTH + 2,
+};
+
+struct stride {
+    __u64 length, position, point;
 };
 
 struct bucket {
     __u64 window_start;
     __u64 volume, least_volume; /* of this window, and twice the last one's */
     __u64 samples_left;         /* until a storm; finished strides and long events count */
-    __u64 stride, position, point;
+    __u64 strides, min_stride;
+    struct stride stride;
     __u64 owed; /* the weight of samples that the ring had no room for */
 };
 
@@ -72,66 +81,74 @@ static __always_inline __u64 doublings_for_debt(__u64 now) {
 
 static __always_inline __u64 stride_for(const struct bucket *bucket) {
     __u64 volume = bucket->volume > bucket->least_volume ? bucket->volume : bucket->least_volume;
-    __u64 strides = settings.samples_per_window;
+    __u64 strides = bucket->strides;
     if (bucket->samples_left == 0 && strides > STORM_STRIDES)
         strides = STORM_STRIDES;
-    return volume / strides + 1;
+    return volume / strides + bucket->min_stride;
 }
 
-static __always_inline void begin_stride(struct bucket *bucket, __u64 amount, __u64 now) {
-    __u64 stride = stride_for(bucket);
+static __always_inline void begin_stride(const struct bucket *bucket, struct stride *stride,
+                                         __u64 amount, __u64 now) {
+    __u64 length = stride_for(bucket);
     __u64 doublings = doublings_for_debt(now);
     if (doublings)
-        stride = (stride > amount ? stride : amount) << doublings;
-    bucket->stride = stride;
-    bucket->position = 0;
-    bucket->point = ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % stride;
+        length = (length > amount ? length : amount) << doublings;
+    stride->length = length;
+    stride->position = 0;
+    stride->point = ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % length;
 }
 
 /* Moves on by `amount`, which must not pass the stride's end. Returns the weight that it earns. */
-static __always_inline __u64 advance_in_stride(struct bucket *bucket, __u64 amount) {
-    bool hit = bucket->point - bucket->position < amount;
-    bucket->position += amount;
-    return hit ? bucket->stride : 0;
+static __always_inline __u64 advance_in_stride(struct stride *stride, __u64 amount) {
+    bool hit = stride->point - stride->position < amount;
+    stride->position += amount;
+    return hit ? stride->length : 0;
 }
 
-static __always_inline __u64 weigh(struct bucket *bucket, __u64 amount, __u64 now) {
-    __u64 room = bucket->stride - bucket->position;
+static __always_inline __u64 weigh(struct bucket *bucket, struct stride *stride, __u64 amount,
+                                   __u64 now) {
+    __u64 room = stride->length - stride->position;
     if (amount < room)
-        return advance_in_stride(bucket, amount);
+        return advance_in_stride(stride, amount);
     bucket->samples_left -= bucket->samples_left > 0;
-    if (amount >= bucket->stride) {
+    if (amount >= stride->length) {
         /* Starting over adds to the error, so a stride is kept until it is much too short. */
-        if (bucket->position == 0 || stride_for(bucket) > 2 * bucket->stride ||
+        if (stride->position == 0 || stride_for(bucket) > 2 * stride->length ||
             doublings_for_debt(now))
-            begin_stride(bucket, amount, now);
+            begin_stride(bucket, stride, amount, now);
         return amount;
     }
-    __u64 weight = advance_in_stride(bucket, room), rest = amount - room;
-    begin_stride(bucket, amount, now);
-    return weight + (rest < bucket->stride ? advance_in_stride(bucket, rest) : rest);
+    __u64 weight = advance_in_stride(stride, room), rest = amount - room;
+    begin_stride(bucket, stride, amount, now);
+    return weight + (rest < stride->length ? advance_in_stride(stride, rest) : rest);
 }
 
-/* A storm's strides blur a function's share, so only the default events pay that price. */
+/* A storm's strides blur a function's share, so only disk and fault pay that price. */
 static __always_inline __u64 samples_before_storm(__u32 id) {
     return id == BUCKET_ALLOC || id >= BUCKET_WAIT ? ~0ULL : settings.samples_per_window;
 }
 
-/* Returns 0 to pass an event over, or else the amount that its sample stands for. */
-static __always_inline __u64 subsample(__u32 id, __u64 amount, __u64 now) {
+/* As subsample(), with a line of the caller's own where `stride` is not NULL. The total of that
+ * line is then off by one stride too, however many others share the bucket. */
+static __always_inline __u64 subsample_along(__u32 id, struct stride *stride, __u64 amount,
+                                             __u64 now) {
     struct bucket *bucket = bpf_map_lookup_elem(&buckets, &id);
     if (!bucket)
         return 0;
     __u64 age = now - bucket->window_start;
     if (bucket->window_start == 0 || (__s64)age >= (__s64)SUBSAMPLING_WINDOW) {
         bucket->least_volume = age < 2 * SUBSAMPLING_WINDOW ? 2 * bucket->volume : 0;
-        bucket->volume = 0;
+        bucket->volume = bucket->stride.length = 0;
         bucket->samples_left = samples_before_storm(id);
+        bucket->strides = stride ? settings.growth_strides : settings.samples_per_window;
+        bucket->min_stride = stride ? MIN_GROWTH_STRIDE : 1;
         bucket->window_start = now;
-        begin_stride(bucket, amount, now);
     }
+    stride = stride ?: &bucket->stride;
+    if (stride->length == 0)
+        begin_stride(bucket, stride, amount, now);
     bucket->volume += amount;
-    __u64 weight = weigh(bucket, amount, now);
+    __u64 weight = weigh(bucket, stride, amount, now);
     if (weight == 0)
         return 0;
 
@@ -141,4 +158,9 @@ static __always_inline __u64 subsample(__u32 id, __u64 amount, __u64 now) {
     if (bucket->owed)
         count(COUNTER_MISSED_DEFERRED_SAMPLES);
     return weight - bucket->owed;
+}
+
+/* Returns 0 to pass an event over, or else the amount that its sample stands for. */
+static __always_inline __u64 subsample(__u32 id, __u64 amount, __u64 now) {
+    return subsample_along(id, NULL, amount, now);
 }

@@ -7,8 +7,9 @@
 #define KERNEL_STACK_SIZE (16 << 10)
 #define CODE_SEGMENT_32_BIT 0x23
 #define PRIVILEGE_LEVEL_MASK 3
-/* A leaf function may keep data this far below the stack pointer. */
-#define RED_ZONE_SIZE 128
+#define SYSCALL_MUNMAP 11
+#define SYSCALL_BRK 12
+#define SYSCALL_MADVISE 28
 #define SYSCALL_FUTEX 202
 
 #define UCONTEXT_ALIGNMENT 16
@@ -31,9 +32,12 @@ static __always_inline bool is_in_kernel(const struct saved_registers *registers
 
 /* On entry to a function. */
 #define CALL_ARGUMENT_1(registers) ((registers)->rdi)
+#define CALL_ARGUMENT_2(registers) ((registers)->rsi)
 #define CALL_ARGUMENT_3(registers) ((registers)->rdx)
 #define CALL_ARGUMENT_4(registers) ((registers)->rcx)
 #define CALL_ARGUMENT_5(registers) ((registers)->r8)
+/* At its return. */
+#define CALL_RESULT(registers) ((registers)->rax)
 
 static __always_inline const void *saved_registers_address(struct task_struct *task) {
     if (bpf_core_enum_value_exists(enum bpf_func_id___probed, BPF_FUNC_task_pt_regs___probed))
@@ -51,11 +55,14 @@ static __always_inline const struct saved_registers *saved_registers_of(struct t
            1;
 }
 
-static __always_inline bool is_in_futex_call(struct task_struct *task) {
-    __u64 number = 0;
-    bpf_probe_read_kernel(&number, sizeof(number), &saved_registers_of(task)->syscall);
-    return number == SYSCALL_FUTEX;
-}
+/* From an address that saved_registers_of() gave. */
+#define SAVED_REGISTER(registers, name)                                              \
+    ({                                                                               \
+        __u64 value_ = 0;                                                            \
+        bpf_probe_read_kernel(&value_, sizeof(value_),                               \
+                              &((const struct saved_registers *)(registers))->name); \
+        value_;                                                                      \
+    })
 
 /* Returns an enum walk_status. */
 static __always_inline int read_position_at(const void *registers, struct walk_position *position) {

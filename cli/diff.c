@@ -175,5 +175,5 @@ int verb_diff(int argc, char **argv) {
         diff.grouping = GROUPING_BY_APP;
     if (diff.grouping.key_count == 0 && diff.grouping.code == CODE_KEY_NONE)
         diff.grouping.code = CODE_KEY_FUNCTION;
-    return run_diff(&reading, &diff);
+    return reading_lead_with_answer(&reading, !diff.path) ?: run_diff(&reading, &diff);
 }

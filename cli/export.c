@@ -25,6 +25,8 @@ static FormatChoice format_of_path(const char *path) {
         {".pprof", EXPORT_PPROF},
         {".pb.gz", EXPORT_PPROF},
         {".speedscope.json", EXPORT_SPEEDSCOPE},
+        {".pftrace", EXPORT_PERFETTO},
+        {".perfetto-trace", EXPORT_PERFETTO},
     };
     for (size_t i = 0; path && i < ELEMENTSOF(extensions); i++)
         if (path_has_extension(path, extensions[i].extension))
@@ -36,7 +38,7 @@ static int run_export(Reading *reading, ExportFormat format, const char *path) {
     /* Progress would be drawn into the lines. */
     if (output_is_stdout(path) && isatty(STDOUT_FILENO))
         reading->query.hooks.progress = NULL;
-    reading->keeps_events_apart = format == EXPORT_JSONL;
+    reading->keeps_events_apart = format == EXPORT_JSONL || format == EXPORT_PERFETTO;
     CLEANUP(output_close) Output output = {0};
     CLEANUP(profile_clear) Profile profile = {0};
     Error error;
@@ -58,7 +60,7 @@ int verb_export(int argc, char **argv) {
     FormatChoice choice = {0};
     const char *path = NULL;
     const Option options[] = {
-        {"format", 'f', "FORMAT", "folded, jsonl, pprof or speedscope", option_format, &choice},
+        {"format", 'f', "FORMAT", EXPORT_FORMAT_NAMES, option_format, &choice},
         {"output", 'o', "FILE", "Write here instead of to standard output", option_string, &path},
         {0},
     };
@@ -66,7 +68,8 @@ int verb_export(int argc, char **argv) {
         .synopsis = "--format FORMAT [-o FILE] [OPTION]...",
         .description =
             "Writes the selection for other tools: folded stacks, every sample as a line\n"
-            "of JSON, Google's pprof, or speedscope's format.",
+            "of JSON, Google's pprof, speedscope's format, or a trace of when each thread\n"
+            "ran and waited, for Perfetto.",
         .examples = "retroprof export --format folded --since 1h | grep malloc\n"
                     "retroprof export --format pprof --unit shop -o shop.pprof\n"
                     "retroprof export --format jsonl --around 03:12 | jq .thread",
@@ -77,8 +80,10 @@ int verb_export(int argc, char **argv) {
     if (status != EXIT_SUCCESS)
         return status;
     if (!choice.known && !(choice = format_of_path(path)).known)
-        return usage_error(argv[0], "export needs --format folded, jsonl, pprof or speedscope");
-    if (choice.format == EXPORT_PPROF && output_is_stdout(path) && isatty(STDOUT_FILENO))
-        return usage_error(argv[0], "the format 'pprof' is binary; name a file with -o");
+        return usage_error(argv[0], "export needs --format " EXPORT_FORMAT_NAMES);
+    bool is_binary = choice.format == EXPORT_PPROF || choice.format == EXPORT_PERFETTO;
+    if (is_binary && output_is_stdout(path) && isatty(STDOUT_FILENO))
+        return usage_error(argv[0], "the format '%s' is binary; name a file with -o",
+                           choice.format == EXPORT_PPROF ? "pprof" : "perfetto");
     return run_export(&reading, choice.format, path);
 }

@@ -82,5 +82,5 @@ int verb_flame(int argc, char **argv) {
     if (!flame.path && isatty(STDOUT_FILENO))
         flame.path = "flame.html";
     flame.path = flame.path ?: "-";
-    return run_flame(&reading, &flame);
+    return reading_lead_with_answer(&reading, false) ?: run_flame(&reading, &flame);
 }

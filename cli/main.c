@@ -27,12 +27,13 @@ static const Verb verbs[] = {
     {"tree", verb_tree, "The call tree, either way"},
     {"calls", verb_calls, "One function's callers and callees"},
     {"source", verb_source, "One function's source, with the time of each line"},
+    {"waits", verb_waits, "The longest single waits"},
     {"ps", verb_ps, "The processes of a window"},
     {"serve", verb_serve, "All of these in a browser"},
 
     {NULL, NULL, "Move data"},
     {"snapshot", verb_snapshot, "Save a selection as one file that opens anywhere"},
-    {"export", verb_export, "Write folded stacks, jsonl, pprof or speedscope"},
+    {"export", verb_export, "Write folded stacks, jsonl, pprof, speedscope or a Perfetto trace"},
     {"import", verb_import, "Add jsonl samples to a store"},
     {"push", verb_push, "Send the store to Pyroscope"},
 

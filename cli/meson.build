@@ -26,6 +26,7 @@ cli_sources = files(
   'push.c',
   'record.c',
   'record/command.c',
+  'record/hold.c',
   'serve.c',
   'snapshot.c',
   'source.c',
@@ -35,6 +36,7 @@ cli_sources = files(
   'top.c',
   'tree.c',
   'verify.c',
+  'waits.c',
 )
 subdir('push')
 

@@ -8,6 +8,7 @@
 #include "cli/common/output.h"
 #include "cli/common/report.h"
 #include "cli/record/command.h"
+#include "cli/record/hold.h"
 #include "cli/verbs.h"
 #include "daemon/recorder.h"
 
@@ -107,12 +108,17 @@ static int record_into(Session *session, int fd, Error *error) {
 
     CLEANUP(store_writer_freep) StoreWriter *writer = NULL;
     CLEANUP(recorder_freep) Recorder *recorder = NULL;
-    r = recorder_new(&session->config, &recorder, error);
+    CLEANUP(hold_clear) Hold hold = {0};
+    if (session->command.pid && session->config.events & EVENT_BIT(EVENT_MALLOC))
+        r = hold_start(&hold, session->command.pid, error);
+    if (r >= 0)
+        r = recorder_new(&session->config, &recorder, error);
     if (r >= 0)
         r = store_writer_open_snapshot(fd, &writer, error);
     if (r >= 0)
         r = recorder_start(recorder, loop, writer, error);
-    if (r >= 0 && (r = watch_for_the_end(session, loop)) < 0)
+    if (r >= 0 &&
+        ((r = watch_for_the_end(session, loop)) < 0 || (r = hold_serve(&hold, loop, recorder)) < 0))
         error_format(error, r, "cannot set up the event loop: %m");
     if (r >= 0 && session->command.pid)
         r = release_command(session, error);
@@ -163,6 +169,13 @@ static int draw_draft(Output *output, Error *error) {
     return error_set(error, r, "%s; the recording is in %s", error->message, kept);
 }
 
+static void suggest_report(const Session *session) {
+    enum event_id first = __builtin_ctz(events_stored(session->config.events));
+    log_info("wrote %s; see 'retroprof top --store %s%s%s'", session->output, session->output,
+             first == EVENT_CPU ? "" : " --event ",
+             first == EVENT_CPU ? "" : event_type(first)->name);
+}
+
 static int run_session(Session *session, Error *error) {
     Invoker invoker = invoker_from_environment();
     if (session->argv[0]) {
@@ -188,7 +201,7 @@ static int run_session(Session *session, Error *error) {
 
     invoker_give(&invoker, &output);
     if (!draws)
-        log_info("wrote %s; see 'retroprof top --store %s'", session->output, session->output);
+        suggest_report(session);
     return 0;
 }
 

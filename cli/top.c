@@ -24,11 +24,12 @@ static json_t *row_json(const void *context, size_t index) {
     json_object_set_new_nocheck(row, "total_share", json_real(share_of(ranked->total, whole)));
     if (grouping->code != CODE_KEY_NONE && self->count == 0)
         return row;
+    bool has_latency = self->count && !streq(top->ranking->profile.coverage.event.name, "run");
     json_object_update_new(
         row, json_pack("{so so so so}", "samples", json_amount(self->samples), "count",
                        json_amount_or_null(self->count), "duration",
                        json_amount_or_null(self->duration), "mean_latency",
-                       json_amount_or_null(self->count ? self->duration / self->count : 0)));
+                       json_amount_or_null(has_latency ? self->duration / self->count : 0)));
     return row;
 }
 
@@ -78,6 +79,11 @@ static int option_sort(const Option *option, const char *value, Error *error) {
     return 0;
 }
 
+static bool selects_run(const Reading *reading) {
+    const Patterns *events = &reading->request.selection.keys[KEY_EVENT];
+    return events->count == 1 && strcasecmp(events->items[0], "run") == 0;
+}
+
 int verb_top(int argc, char **argv) {
     Grouping grouping = {0};
     uint32_t limit = 0;
@@ -105,11 +111,15 @@ int verb_top(int argc, char **argv) {
                      ?: hint_check_grouping(&reading, &grouping);
     if (status != EXIT_SUCCESS)
         return status;
-    if (grouping.key_count == 0 && grouping.code == CODE_KEY_NONE)
-        grouping.code = CODE_KEY_FUNCTION;
+    Error error;
+    /* The event run has no stacks. */
+    if (grouping.key_count == 0 && grouping.code == CODE_KEY_NONE &&
+        grouping_add(&grouping, selects_run(&reading) ? "app,thread" : "function", &error) < 0)
+        return exit_failure(&error);
+    if ((status = reading_lead_with_answer(&reading, true)) != EXIT_SUCCESS)
+        return status;
 
     CLEANUP(ranking_clear) Ranking ranking = {0};
-    Error error;
     if (ranking_query(&reading.query, &grouping, &ranking, &error) < 0)
         return reading_failure(&reading, &error);
     if (by_total)

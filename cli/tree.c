@@ -147,5 +147,6 @@ int verb_tree(int argc, char **argv) {
     CLEANUP(reading_clear) Reading reading = {0};
     return reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv)
                ?: hint_check_grouping(&reading, &tree.grouping)
+               ?: reading_lead_with_answer(&reading, false)
                ?: run_tree(&reading, &tree);
 }

@@ -21,3 +21,4 @@ int verb_timeline(int argc, char **argv);
 int verb_top(int argc, char **argv);
 int verb_tree(int argc, char **argv);
 int verb_verify(int argc, char **argv);
+int verb_waits(int argc, char **argv);

@@ -47,7 +47,12 @@ static int set_frequency(Config *config, const char *value, Error *error) {
 }
 
 static int set_events(Config *config, const char *value, Error *error) {
-    return events_parse(value, &config->recorder.events, error);
+    int r = events_parse(value, &config->recorder.events, error);
+    if (r >= 0 && config->recorder.events & EVENT_BIT(EVENT_MALLOC))
+        return error_set(error, -EINVAL,
+                         "the event 'malloc' slows every allocation, so the daemon does not offer "
+                         "it; use 'retroprof record -e malloc --pid PID'");
+    return r;
 }
 
 static int add_cgroup(Config *config, const char *value, Error *error) {

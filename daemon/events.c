@@ -13,6 +13,11 @@ static const EventType types[EVENT_COUNT] = {
     [EVENT_DISK] = {"disk", "bytes", SHAPE_POINT},
     [EVENT_FAULT] = {"fault", "faults", SHAPE_POINT},
     [EVENT_ALLOC] = {"alloc", "bytes", SHAPE_POINT},
+    [EVENT_WAKEUP] = {"wakeup", "nanoseconds", SHAPE_INTERVAL},
+    [EVENT_RUN] = {"run", "nanoseconds", SHAPE_INTERVAL},
+    [EVENT_GROWTH] = {"growth", "bytes", SHAPE_POINT},
+    [EVENT_MALLOC] = {"malloc", "bytes", SHAPE_POINT},
+    [EVENT_SAMPLED_WAITS] = {"sampled-waits", "nanoseconds", SHAPE_INTERVAL},
 };
 
 const EventType *event_type(enum event_id event) {
@@ -54,6 +59,6 @@ int events_parse(const char *list, EventSet *ret, Error *error) {
         events |= named;
         name += length + strspn(name + length, separators);
     } while (*name);
-    *ret = events;
+    *ret = events & EVENTS_OF_SWITCHES ? events_stored(events) : events;
     return 0;
 }

@@ -13,6 +13,9 @@ static const char *const counter_tallies[COUNTER_COUNT] = {
     [COUNTER_MISSED_DEFERRED_SAMPLES] = "missed.stacks_under_pressure",
     [COUNTER_MISSED_WAITS] = "missed.waits",
     [COUNTER_MISSED_THROTTLED_REQUESTS] = "missed.throttled_requests",
+    [COUNTER_MISSED_SINGLE_RUNS] = "missed.single_runs",
+    [COUNTER_MISSED_RUN_STARTS] = "missed.run_starts",
+    [COUNTER_MISSED_ALLOCATIONS] = "missed.allocations",
 };
 
 /* A drain ends at a record this much later than its start. A burst of hand-overs can fill the ring

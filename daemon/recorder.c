@@ -158,8 +158,8 @@ void recorder_free(Recorder *recorder) {
         return;
     opener_free(TAKE_PTR(recorder->opener));
     monitor_free(recorder->monitor);
-    sources_free(recorder->sources);
     pipeline_free(recorder->pipeline);
+    sources_free(recorder->sources);
     namer_free(recorder->namer);
     open_waits_free(recorder->open_waits);
     interpreters_free(recorder->interpreters);
@@ -200,6 +200,11 @@ static int load_kernel_symbols(Recorder *recorder) {
     return r;
 }
 
+static EventSink event_sink(const Recorder *recorder) {
+    return (EventSink){recorder->writer, recorder->open_waits,
+                       events_stored(recorder->config.events)};
+}
+
 static int build_pipeline(Recorder *recorder) {
     int r = load_kernel_symbols(recorder);
     if (r >= 0)
@@ -222,9 +227,8 @@ static int build_pipeline(Recorder *recorder) {
 
     if (r >= 0)
         r = open_waits_new(recorder->writer, &recorder->open_waits);
-    EventSink events = {recorder->writer, recorder->open_waits, recorder->config.events};
     NamerConfig namer = {recorder->writer,       recorder->kernel,       recorder->binaries,
-                         recorder->cgroups,      timer_period(recorder), events,
+                         recorder->cgroups,      timer_period(recorder), event_sink(recorder),
                          recorder->interpreters, recorder->config.lines};
     if (r >= 0)
         r = namer_new(&namer, &recorder->namer);
@@ -236,7 +240,6 @@ static int build_pipeline(Recorder *recorder) {
         .jobs = recorder->jobs,
         .runtimes = recorder->runtimes,
         .interpreters = recorder->interpreters,
-        .open_waits = recorder->open_waits,
         .wait_for_exit = recorder->config.one_shot,
         .max_wait = recorder->max_wait,
         .max_waiting_bytes = max_waiting_bytes(&recorder->config),
@@ -250,7 +253,7 @@ static int build_pipeline(Recorder *recorder) {
 static int state_events(const Recorder *recorder) {
     CLEANUP(buffer_clear) Buffer names = {0};
     for (int event = 0; event < EVENT_COUNT; event++)
-        if (programs_events(recorder->programs) & EVENT_BIT(event))
+        if (events_stored(programs_events(recorder->programs)) & EVENT_BIT(event))
             buffer_printf(&names, "%s%s", names.bytes.count ? "," : "", event_type(event)->name);
     const char *text = buffer_text(&names);
     return text ? store_writer_state_events(recorder->writer, text) : -ENOMEM;
@@ -283,8 +286,16 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
                              recorder->jobs, writer};
     r = state_events(recorder) ?: monitor_new(&monitor, &recorder->monitor);
     SourceConfig sources = {
-        recorder->programs, recorder->opener,     recorder->jobs,     recorder->processes,
-        recorder->cgroups,  recorder->open_waits, recorder->pipeline, writer};
+        .programs = recorder->programs,
+        .opener = recorder->opener,
+        .jobs = recorder->jobs,
+        .processes = recorder->processes,
+        .cgroups = recorder->cgroups,
+        .kernel = recorder->kernel,
+        .pipeline = recorder->pipeline,
+        .sink = event_sink(recorder),
+        .frequency = recorder->config.frequency,
+    };
     if (r >= 0)
         r = sources_new(&sources, &recorder->sources);
     IntakeConfig intake = {recorder->programs,    recorder->cpus,   recorder->processes,
@@ -296,4 +307,8 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
     if (r >= 0)
         r = open_cadence(recorder);
     return r < 0 ? error_set(error, r, "cannot set up recording: %m") : 0;
+}
+
+bool recorder_has_probed(Recorder *recorder, uint32_t pid, nsec_t held_since) {
+    return recorder->drained_at > held_since && sources_have_probed(recorder->sources, pid);
 }

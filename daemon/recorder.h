@@ -45,5 +45,9 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
  * recorder breaks. */
 int recorder_run(Recorder *recorder);
 
+/* For a process that the caller holds still: whether it has all the probes that its present
+ * mappings call for. `held_since` is CLOCK_MONOTONIC. */
+bool recorder_has_probed(Recorder *recorder, uint32_t pid, nsec_t held_since);
+
 /* After the loop has ended: stops sampling, names what it holds, and flushes the writer. */
 int recorder_stop(Recorder *recorder, Error *error);

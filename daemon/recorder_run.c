@@ -7,6 +7,7 @@
 #include "daemon/recorder_parts.h"
 
 #define DRAIN_INTERVAL NSEC_PER_SEC
+#define MAX_DRAIN_DELAY (250 * NSEC_PER_MSEC)
 #define POLLING_DRAIN_INTERVAL (250 * NSEC_PER_MSEC)
 /* A flush waits this long for the samples that jobs are naming. */
 #define MAX_FLUSH_DELAY (100 * NSEC_PER_MSEC)
@@ -101,6 +102,10 @@ static nsec_t next_turn_at(const Recorder *recorder) {
         return 0;
     bool polls = sources_poll(recorder->sources);
     nsec_t next = recorder->drained_at + (polls ? POLLING_DRAIN_INTERVAL : DRAIN_INTERVAL);
+    /* A source's own round takes the place of a drain that is due a little earlier. */
+    nsec_t round = sources_due_at(recorder->sources);
+    if (round && round <= next + (polls ? 0 : MAX_DRAIN_DELAY))
+        next = round;
     if (store_writer_has_backlog(recorder->writer))
         next = recorder->drained_at + BACKLOG_POLL_INTERVAL;
     /* Even while a job hangs, the last samples get theirs started before the flush. */
@@ -184,6 +189,7 @@ int recorder_stop(Recorder *recorder, Error *error) {
     intake_drain(recorder->intake);
     intake_tally(recorder->intake);
     size_t lost = pipeline_give_up(recorder->pipeline);
+    sources_finish(recorder->sources);
     if (lost > 0)
         (void)store_writer_tally(recorder->writer, "lost.process_stalled", lost);
     size_t cut_short = pipeline_count_cut_short(recorder->pipeline) + lost;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "formats/jsonl.h"
+#include "formats/perfetto.h"
 #include "formats/pprof.h"
 #include "query/stream.h"
 #include "report/call_tree.h"
@@ -14,7 +15,7 @@
 /* An export is asked for in order to have everything, so it may take more memory than a report. */
 #define EXPORT_MAX_NODES (8 * (size_t)PROFILE_DEFAULT_MAX_NODES)
 
-static const char *const format_names[] = {"folded", "jsonl", "pprof", "speedscope"};
+static const char *const format_names[] = {"folded", "jsonl", "pprof", "speedscope", "perfetto"};
 
 /* The labels of pprof's samples: only what thinned data still knows. The other formats use only the
  * first. */
@@ -26,7 +27,7 @@ int export_format_parse(const char *text, ExportFormat *ret, Error *error) {
             *ret = (ExportFormat)i;
             return 0;
         }
-    return error_set(error, -EINVAL, "expected folded, jsonl, pprof or speedscope");
+    return error_set(error, -EINVAL, "expected " EXPORT_FORMAT_NAMES);
 }
 
 /* The text of the stack that a depth-first walk is at. A node shares its parent's. */
@@ -211,6 +212,21 @@ static int write_jsonl(const Query *query, FILE *file, Coverage *ret, Error *err
     return r < 0 && ferror(file) ? error_set(error, r, "cannot write the export: %m") : r;
 }
 
+static int write_perfetto(const Query *query, FILE *file, Coverage *ret, Error *error) {
+    CLEANUP(thread_states_clear) ThreadStates states = {0};
+    int r = thread_states_query(query, PERFETTO_MAX_SPANS, &states, error);
+    if (r < 0)
+        return r;
+    if (states.threads.count > 0 &&
+        states.threads.items[0].host != states.threads.items[states.threads.count - 1].host)
+        return error_set(error, -EDOM, "a Perfetto trace is of one host; choose one with --host");
+    if (perfetto_write(&states, file) < 0)
+        return error_out_of_memory(error);
+    *ret = states.coverage;
+    states.coverage = (Coverage){0};
+    return 0;
+}
+
 int export_write(const Query *query, ExportFormat format, FILE *file, Profile *ret, Error *error) {
     CLEANUP(profile_clear) Profile profile = {0};
     ProfileOptions options = {
@@ -219,11 +235,13 @@ int export_write(const Query *query, ExportFormat format, FILE *file, Profile *r
         .max_nodes = EXPORT_MAX_NODES,
         .with_lines = format == EXPORT_PPROF,
     };
-    int r = format == EXPORT_JSONL ? write_jsonl(query, file, &profile.coverage, error)
-                                   : query_profile(query, &options, &profile, error);
+    bool is_summed = format != EXPORT_JSONL && format != EXPORT_PERFETTO;
+    int r = is_summed ? query_profile(query, &options, &profile, error)
+                      : (format == EXPORT_JSONL ? write_jsonl : write_perfetto)(
+                            query, file, &profile.coverage, error);
     if (r < 0)
         return r;
-    if (format != EXPORT_JSONL && (r = write_profile(&profile, format, file)) < 0)
+    if (is_summed && (r = write_profile(&profile, format, file)) < 0)
         return error_set(error, r, "cannot make the %s export: %m", format_names[format]);
     *ret = profile;
     profile = (Profile){0};

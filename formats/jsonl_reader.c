@@ -265,6 +265,12 @@ static void parse_sample(Fields *fields, json_t *object, Parsed *parsed) {
         .labels = parsed->labels,
         .stack = parsed->stack,
     };
+    if (get(object, "time_fraction")) {
+        nsec_t *time = &parsed->sample.time;
+        *time += (nsec_t)get_number(fields, object, "time_fraction", NSEC_PER_MSEC - 1, 0) -
+                 *time % NSEC_PER_MSEC;
+        parsed->sample.has_fine_time = true;
+    }
     parse_event(fields, object, parsed);
     parse_origin(fields, object, parsed);
     parse_labels(fields, get(object, "labels"), parsed);

@@ -65,6 +65,7 @@ static void put_event(Buffer *line, const Sample *sample) {
         put_text(line, "value_unit", event->unit);
     if (event->shape != usual.shape && event->shape < ELEMENTSOF(jsonl_shape_names))
         put_text(line, "shape", jsonl_shape_names[event->shape]);
+    put_number(line, "time_fraction", sample->has_fine_time ? sample->time % NSEC_PER_MSEC : 0, 0);
     put_number(line, "period", event->period, usual.period);
     put_number(line, "count", sample->count, 0);
     put_number(line, "duration", sample->duration, 0);

@@ -7,6 +7,7 @@ formats = declare_dependency(
       'flame_svg.c',
       'jsonl_reader.c',
       'jsonl_writer.c',
+      'perfetto.c',
       'pprof.c',
       'prometheus.c',
     ),

@@ -74,6 +74,7 @@ typedef struct Coverage {
     EventType event;
     bool has_several_events;
     uint64_t samples, value; /* selected */
+    uint64_t idle_value;     /* what --idle hide has set apart from those */
     /* Of samples in pruned stacks, whose lost frames --match or --exclude might have matched. */
     uint64_t undecided_value;
 

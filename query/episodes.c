@@ -1,6 +1,7 @@
 #include "query/episodes.h"
 
-const char *const recorder_events[] = {"cpu", "off-cpu", "lock", "disk", "fault", "alloc", NULL};
+const char *const recorder_events[] = {"cpu",    "off-cpu", "lock",   "disk",   "fault", "alloc",
+                                       "wakeup", "run",     "growth", "malloc", NULL};
 
 /* Its strings are interned. */
 typedef struct AmountKey {

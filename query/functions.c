@@ -175,7 +175,8 @@ static int add_totals(Summer *summer, Scan *scan, uint32_t event) {
 static bool totals_suffice(const Summer *summer, const Scan *scan) {
     const Selection *selection = scan->query->selection;
     return summer->grouping == BY_FUNCTION && scan->needs == NEEDS_STACKS &&
-           scan->matcher.regexes.count == 0 && selection->frame_kinds == 0;
+           scan->matcher.regexes.count == 0 && selection->frame_kinds == 0 &&
+           !selection->ends_at_own;
 }
 
 static int roll_up(Summer *summer, Scan *scan) {

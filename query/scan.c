@@ -41,6 +41,7 @@ void scan_clear(Scan *scan) {
     buffer_clear(&scan->takes_event);
     buffer_clear(&scan->takes_source);
     buffer_clear(&scan->stack_names);
+    own_code_clear(&scan->own_code);
     array_clear(&scan->rows);
     overlap_clear(&scan->overlap);
     copies_clear(&scan->copies);
@@ -66,6 +67,8 @@ int scan_init(Scan *scan, const Query *query, Error *error) {
             scan_need_keys(scan, &(Key){.kind = kind}, 1);
     if (selection->match.count + selection->exclude.count > 0)
         scan->needs |= NEEDS_STACKS;
+    if (selection->hides_idle)
+        scan->needs |= NEEDS_STACKS | NEEDS_PROCESSES;
     if (r < 0 || selection->descendants.count == 0)
         return r;
 

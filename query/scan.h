@@ -10,6 +10,7 @@
 #include "query/coverage_builder.h"
 #include "query/late_namer.h"
 #include "query/matcher.h"
+#include "query/own_code.h"
 
 /* What a query tells apart, besides hosts and cgroups. */
 enum {
@@ -19,6 +20,8 @@ enum {
     NEEDS_MINUTES = 1 << 3,
     NEEDS_TIMES = 1 << 4,
 };
+
+#define SOURCE_MAY_IDLE 2
 
 /* Whose gauge a reading is: a process, else a cgroup, else the host. Its strings are the
  * coverage's, so it can be a key. */
@@ -53,8 +56,9 @@ typedef struct Scan {
     Segment *segment;
     StorePosition position;
     bool is_last_file;
-    Buffer takes_event, takes_source; /* a flag for each */
+    Buffer takes_event, takes_source; /* a flag for each; a source's may have SOURCE_MAY_IDLE */
     Buffer stack_names;               /* by node: the NAME_ bits of its stack */
+    OwnCode own_code;
     Rows rows;
     PartKind part_kind; /* that the row being visited is from */
     Row whole_row;      /* before it was cut */

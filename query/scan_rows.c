@@ -107,10 +107,19 @@ static int test_stacks(Scan *scan) {
     return 0;
 }
 
+static bool ends_at_own(const Scan *scan) {
+    return scan->query->selection->ends_at_own && scan->needs & NEEDS_STACKS;
+}
+
 static int prepare_rows(Scan *scan) {
     int r = scan->needs & NEEDS_STACKS ? segment_load_tree(scan->segment) : 0;
     if (r == 0 && scan->matcher.regexes.count > 0)
         r = test_stacks(scan);
+    const Selection *selection = scan->query->selection;
+    if (r == 0 && selection->hides_idle)
+        r = own_code_find_signs(&scan->own_code, scan->segment);
+    if (r == 0 && ends_at_own(scan))
+        r = own_code_find_leaves(&scan->own_code, scan->segment);
     r = r ?: copies_find(&scan->copies, scan);
     return r == 0 && scan->latest_readings_only ? gauge_find_latest_readings(scan) : r;
 }
@@ -177,6 +186,15 @@ static bool takes_row(Scan *scan, const Row *row) {
             gauge_is_latest_reading(scan, row));
 }
 
+static bool sets_apart(Scan *scan, const Row *row, const Amount *amount) {
+    bool is_idle = scan->takes_source.bytes.items[row->source] & SOURCE_MAY_IDLE &&
+                   own_code_is_idle(&scan->own_code, row->stack);
+    uint64_t *idle = &scan->builder.coverage.idle_value;
+    if (is_idle)
+        *idle = add_saturating(*idle, amount->value);
+    return is_idle;
+}
+
 static int visit_part(Scan *scan, const Part *part, RowVisitor visit, void *context) {
     const EventStats *stats = stats_of(scan->segment, part->event);
     int r = scan_report_progress(scan, part->offset)
@@ -193,8 +211,11 @@ static int visit_part(Scan *scan, const Part *part, RowVisitor visit, void *cont
         Amount amount;
         if (!takes_row(scan, row) ||
             !(part->kind == PART_SAMPLES ? cut_sample(scan, row, &amount)
-                                         : cut_total(scan, part, stats, row, &amount)))
+                                         : cut_total(scan, part, stats, row, &amount)) ||
+            sets_apart(scan, row, &amount))
             continue;
+        if (ends_at_own(scan))
+            row->stack = scan->own_code.leaves.items[row->stack];
         if (i >= first_rest)
             amount.samples = 0;
         r = visit(scan, context, row, &amount);

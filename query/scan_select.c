@@ -36,6 +36,8 @@ int scan_select_sources(Scan *scan) {
             continue;
         Sample sample = segment_sample(segment, i);
         takes[i] = matcher_takes_owner(matcher, &sample) && matcher_takes_details(matcher, &sample);
+        if (takes[i] && matcher->selection->hides_idle && sample_may_be_idle(&sample))
+            takes[i] |= SOURCE_MAY_IDLE;
         any |= takes[i];
     }
     return any;

@@ -10,9 +10,9 @@
 #include "query/regex/program.h"
 
 const char *const selector_names[] = {
-    "event",       "host",    "unit",    "cgroup", "container", "pod", "user",
-    "app",         "process", "pid",     "thread", "tid",       "cpu", "label",
-    "descendants", "match",   "exclude", "frames", NULL,
+    "event",       "host",    "unit",    "cgroup", "container", "pod",  "user",
+    "app",         "process", "pid",     "thread", "tid",       "cpu",  "label",
+    "descendants", "match",   "exclude", "frames", "idle",      "leaf", NULL,
 };
 
 bool patterns_have_number(const Patterns *patterns, uint32_t number) {
@@ -45,6 +45,8 @@ void selection_reset(Selection *selection, const char *selector) {
     Patterns *patterns = patterns_of(selection, selector);
     if (streq(selector, "frames"))
         selection->frame_kinds = 0;
+    selection->hides_idle &= !streq(selector, "idle");
+    selection->ends_at_own &= !streq(selector, "leaf");
     if (!patterns)
         return;
     ARRAY_FOREACH(pattern, patterns)
@@ -60,7 +62,11 @@ void selection_clear(Selection *selection) {
 
 int selection_copy(const Selection *selection, Selection *ret) {
     Selection from = *selection;
-    Selection copy = {.since = from.since, .until = from.until, .frame_kinds = from.frame_kinds};
+    Selection copy = {.since = from.since,
+                      .until = from.until,
+                      .frame_kinds = from.frame_kinds,
+                      .hides_idle = from.hides_idle,
+                      .ends_at_own = from.ends_at_own};
     for (const char *const *name = selector_names; *name; name++) {
         const Patterns *patterns = patterns_of(&from, *name);
         for (size_t i = 0; patterns && i < patterns->count; i++)
@@ -147,7 +153,20 @@ static int add_cgroup(Patterns *patterns, const char *value) {
     return buffer_text(&path) ? patterns_add(patterns, buffer_text(&path)) : -ENOMEM;
 }
 
+static int choose(const char *selector, const char *value, const char *yes, const char *no,
+                  bool *ret, Error *error) {
+    if (strcasecmp(value, yes) != 0 && strcasecmp(value, no) != 0)
+        return error_set(error, -EINVAL, "--%s: '%.100s' is neither %s nor %s", selector, value,
+                         yes, no);
+    *ret = strcasecmp(value, yes) == 0;
+    return 0;
+}
+
 int selection_add(Selection *selection, const char *selector, const char *value, Error *error) {
+    if (streq(selector, "idle"))
+        return choose(selector, value, "hide", "show", &selection->hides_idle, error);
+    if (streq(selector, "leaf"))
+        return choose(selector, value, "own", "any", &selection->ends_at_own, error);
     static const char *const lists[] = {"event", "pid", "tid", "cpu", "descendants", "frames"};
     for (size_t i = 0; i < ELEMENTSOF(lists); i++)
         if (streq(selector, lists[i]))
@@ -184,5 +203,5 @@ bool selection_narrows_processes(const Selection *selection) {
 
 bool selection_narrows_samples(const Selection *selection) {
     return has_keys(selection, KEY_THREAD, KEY_LABEL) ||
-           selection->match.count + selection->exclude.count > 0;
+           selection->match.count + selection->exclude.count > 0 || selection->hides_idle;
 }

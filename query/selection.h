@@ -30,6 +30,8 @@ typedef struct Selection {
     Patterns descendants;
     Patterns match, exclude; /* POSIX extended regular expressions over frame names */
     uint32_t frame_kinds;    /* bits by FrameKind, and FRAMES_APP; 0 shows all */
+    bool hides_idle;         /* the waits of threads that only wait for work */
+    bool ends_at_own;        /* each stack, at the program's own innermost function */
 } Selection;
 
 #define SELECTION_ALL ((Selection){.since = TIME_MIN, .until = TIME_MAX})
@@ -38,8 +40,8 @@ typedef struct Selection {
 void selection_clear(Selection *selection);
 int selection_copy(const Selection *selection, Selection *ret);
 
-/* As their flags have them: each key's name, "label", "descendants", "match", "exclude" and
- * "frames". Ends with NULL. */
+/* As their flags have them: each key's name, "label", "descendants", "match", "exclude",
+ * "frames", "idle" and "leaf". Ends with NULL. */
 extern const char *const selector_names[];
 
 /* Adds one value as the user wrote it. Events, numbers and frame kinds may be lists with commas.

@@ -79,7 +79,7 @@ int query_snapshot(const Query *query, StoreWriter *writer, Coverage *ret, Error
     all_events.selection = &selection;
 
     /* First, so that every segment has it. */
-    if (selection.frame_kinds != 0 &&
+    if ((selection.frame_kinds != 0 || selection.ends_at_own) &&
         store_writer_note(writer, NOTE_SNAPSHOT_FRAMES, "its stacks have only some frames") < 0)
         return error_out_of_memory(error);
     CLEANUP(coverage_clear) Coverage coverage = {0}, of_lives = {0};

@@ -63,6 +63,7 @@ static int emit_rows(Scan *scan, void *context) {
     ARRAY_FOREACH(row, &streamer->rows) {
         Sample sample = segment_sample(scan->segment, row->source);
         sample.time = row->time;
+        sample.has_fine_time = true;
         sample.duration = row->duration;
         sample.value = row->value;
         sample.count = row->count;

@@ -37,9 +37,17 @@ void summary_append_totals(const Coverage *coverage, Buffer *text) {
     double rate = share_of(coverage->value, coverage->rate_time);
     if (streq(event->unit, "nanoseconds"))
         buffer_printf(text, " (%.2f %s)", rate,
-                      streq(event->name, "cpu") && !is_mixed ? "CPUs" : "threads");
+                      (streq(event->name, "cpu") || streq(event->name, "run")) && !is_mixed
+                          ? "CPUs"
+                          : "threads");
     else if (streq(event->unit, "bytes"))
         buffer_printf(text, " (%s/s)", format_size((uint64_t)(rate * NSEC_PER_SEC)).text);
+}
+
+void summary_append_idle(const Coverage *coverage, Buffer *text) {
+    if (coverage->idle_value > 0)
+        buffer_printf(text, "Set apart: %s of threads that only waited for work (--idle show)",
+                      format_amount("nanoseconds", coverage->idle_value).text);
 }
 
 void summary_append_gaps(const Coverage *coverage, Buffer *text) {
@@ -105,10 +113,12 @@ json_t *summary_json(const Coverage *coverage) {
     json_object_set_new(window, "rate_time", json_amount(coverage->rate_time));
     json_object_set_new(window, "resolution",
                         json_amount(MAX(coverage->resolution, NSEC_PER_MSEC)));
-    return json_pack("{si so so so so so so so so so}", "version", REPORT_JSON_VERSION, "window",
-                     window, "gaps", spans_json(&coverage->gaps), "losses", losses_json(coverage),
-                     "events_off", absences_json(coverage), "event",
+    return json_pack("{si so so so so so so so so so* so}", "version", REPORT_JSON_VERSION,
+                     "window", window, "gaps", spans_json(&coverage->gaps), "losses",
+                     losses_json(coverage), "events_off", absences_json(coverage), "event",
                      json_text(coverage->event.name), "unit", json_text(coverage->event.unit),
                      "samples", json_amount(coverage->samples), "total",
-                     json_amount(coverage->value), "warnings", warnings_json(coverage));
+                     json_amount(coverage->value), "idle",
+                     coverage->idle_value ? json_amount(coverage->idle_value) : NULL, "warnings",
+                     warnings_json(coverage));
 }

@@ -42,6 +42,16 @@ static const struct {
      "waits whose stack was too incomplete to tell a lock", "the time in locks may be too low"},
     {"alloc", "missed.alloc_pauses", 0, "pauses in the sampling of a JVM that allocates very often",
      "its allocations are too low"},
+    {"wakeup", "missed.waits", LOSS_WORTH_A_WARNING, "waits that were missed",
+     "the time of waits may be too low"},
+    {"wakeup", "missed.wakers", LOSS_WORTH_A_WARNING, "waits whose waker was lost",
+     "they end in [woken by [unknown]]"},
+    {"malloc", "missed.first_allocations", 0, "processes that ran before their probes were set",
+     "their first allocations are missing"},
+    {"malloc", "missed.allocations", LOSS_WORTH_A_WARNING,
+     "calls of the allocator whose return was not seen", "the bytes may be too low"},
+    {"malloc", "missed.frees", 0, "samples whose block could not be followed",
+     "they have freed=unknown"},
 };
 
 void warnings_add_damage(json_t *warnings, const Coverage *coverage, const Coverage *other) {
@@ -93,6 +103,8 @@ static void append_remedy(Buffer *text, const Coverage *coverage, const char *ev
     const char *problem = coverage_note(coverage, key);
     if (problem)
         buffer_printf(text, "; it is off: %s", problem);
+    else if (streq(event, "malloc"))
+        buffer_append_text(text, "; to record it, use 'retroprof record -e malloc'");
     else
         buffer_printf(text,
                       "; to record it, add it to 'events' in retroprof.conf and restart the "

@@ -137,6 +137,9 @@ typedef struct RuntimeOps {
     bool (*takes_lock)(Frame *const *stack, size_t at);
     /* For reports: whose code a frame is, going by what a store keeps of it. */
     FrameOrigin (*origin)(const Frame *frame);
+    /* For reports: the starts of the names of its functions that wait for work, and of those that
+     * wait for a result by the same means. Each list ends with NULL. See idle.h. */
+    const char *const *idle_functions, *const *busy_functions;
 
     /* For one in FOR_EACH_INTERPRETER. These need no instance, and the event loop calls them. */
     FrameKind captured_kind;

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
-#define COLUMN_SET_MAX_COLUMNS 12
+#define COLUMN_SET_MAX_COLUMNS 13
 /* Numbers below this are their own head. */
 #define COLUMN_DIRECT 128
 

@@ -56,7 +56,7 @@ typedef struct Label {
 /* Times lie between 1970 and the year 2200. */
 #define STORE_MAX_TIME ((nsec_t)7258118400 * NSEC_PER_SEC)
 
-/* Every event, counter reading and mark is one of these. Times are kept to the millisecond. */
+/* Every event, counter reading and mark is one of these. */
 typedef struct Sample {
     const EventType *event;
     nsec_t time;
@@ -75,7 +75,8 @@ typedef struct Sample {
     size_t depth;
     /* Only for a writer, and may be NULL: where not 0, each frame's line in place of its own. */
     const uint32_t *lines;
-    uint64_t merged; /* 0, or how many samples of a thinned segment this one sums */
+    uint64_t merged;    /* 0, or how many samples of a thinned segment this one sums */
+    bool has_fine_time; /* else `time` is kept to the millisecond, which takes less room */
 } Sample;
 
 /* Stored on disk: append only. */

@@ -15,6 +15,7 @@ enum {
     COLUMN_COUNT,
     COLUMN_BATCH,
     COLUMN_WAIT,
+    COLUMN_FINE_TIME,
 };
 
 enum {
@@ -49,7 +50,7 @@ void event_stats_add(EventStats *stats, const Row *row, const EventType *event) 
     stats->event = row->event;
     stats->has_stacks |= row->stack != 0;
     stats->samples += row->merged ?: 1;
-    range_include(&stats->first, &stats->last, row->time, row_end(row, event));
+    range_include(&stats->first, &stats->last, floor_millisecond(row->time), row_end(row, event));
 }
 
 static int compare_rows(const void *left, const void *right) {
@@ -115,6 +116,7 @@ static void write_row(Model *model, const Row *row, const EventType *event, Colu
     column_put(&columns[COLUMN_COUNT], row->count);
     column_put_difference(&columns[COLUMN_BATCH], row->batch, model->last.batch);
     column_put_difference(&columns[COLUMN_WAIT], row->wait, model->last.wait);
+    column_put(&columns[COLUMN_FINE_TIME], row->time % NSEC_PER_MSEC);
     model->last = *row;
 }
 
@@ -127,10 +129,10 @@ void rows_write(const Row *rows, size_t count, const EventType *events, PartKind
                 Batch *batch) {
     Part part = {.kind = kind, .event = rows[0].event};
     for (const Row *row = rows; row < rows + count; row++) {
-        nsec_t end = row->time + NSEC_PER_MSEC;
+        nsec_t start = floor_millisecond(row->time), end = start + NSEC_PER_MSEC;
         if (kind == PART_SAMPLES) /* a journal learns later how long a wait lasts */
             end = row->wait && row->value == 0 ? STORE_MAX_TIME : row_end(row, &events[row->event]);
-        range_include(&part.first, &part.last, row->time, end);
+        range_include(&part.first, &part.last, start, end);
         part.last_batch = MAX(part.last_batch, row->batch);
         part.scale =
             greatest_common_divisor(greatest_common_divisor(part.scale, row->value), row->duration);
@@ -220,6 +222,7 @@ static bool resolve_stacks(Row *rows, size_t count, const RowContext *context) {
 static bool read_row(Model *model, ColumnReader *columns, const RowContext *context, Row *row) {
     uint64_t milliseconds =
         column_get_difference(&columns[COLUMN_TIME], model->last.time / NSEC_PER_MSEC);
+    uint64_t fine_time = column_get(&columns[COLUMN_FINE_TIME]);
     row->stack = 0;
     if (milliseconds >= STORE_MAX_TIME / NSEC_PER_MSEC ||
         !read_source(model, columns, context, row) ||
@@ -227,7 +230,8 @@ static bool read_row(Model *model, ColumnReader *columns, const RowContext *cont
         return false;
     /* Field by field: copying the row just after writing it would stall. */
     Row *last = &model->last;
-    row->time = last->time = (nsec_t)milliseconds * NSEC_PER_MSEC;
+    last->time = (nsec_t)milliseconds * NSEC_PER_MSEC;
+    row->time = last->time + (nsec_t)MIN(fine_time, NSEC_PER_MSEC - 1);
     row->cpu = last->cpu = column_get_difference(&columns[COLUMN_CPU], last->cpu);
     row->merged = column_get(&columns[COLUMN_MERGED]);
     row->duration = (nsec_t)(column_get(&columns[COLUMN_DURATION]) * model->scale);

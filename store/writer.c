@@ -396,14 +396,16 @@ static int intern_sample(StoreWriter *writer, const Sample *sample, uint32_t *re
 int store_writer_add(StoreWriter *writer, const Sample *sample) {
     uint32_t source, node;
     return intern_sample(writer, sample, &source, &node)
-               ?: push_row(writer, (Row){.time = floor_millisecond(sample->time),
-                                         .duration = sample->duration,
-                                         .value = sample->value,
-                                         .count = sample->count,
-                                         .merged = sample->merged,
-                                         .source = source,
-                                         .stack = node << STACK_CLASS_BITS,
-                                         .cpu = sample->cpu});
+               ?: push_row(writer,
+                           (Row){.time = sample->has_fine_time ? sample->time
+                                                               : floor_millisecond(sample->time),
+                                 .duration = sample->duration,
+                                 .value = sample->value,
+                                 .count = sample->count,
+                                 .merged = sample->merged,
+                                 .source = source,
+                                 .stack = node << STACK_CLASS_BITS,
+                                 .cpu = sample->cpu});
 }
 
 int store_writer_add_life(StoreWriter *writer, const Life *life) {

@@ -20,6 +20,7 @@ static const size_t item_sizes[INDEX_PART_COUNT] = {
     [INDEX_ROWS] = sizeof(struct unwind_row),   [INDEX_FUNCTIONS] = sizeof(IndexSymbol),
     [INDEX_LINE_SPANS] = sizeof(IndexLineSpan), [INDEX_LINE_ROWS] = sizeof(IndexLineRow),
     [INDEX_SCOPES] = sizeof(IndexScope),        [INDEX_STRINGS] = sizeof(char),
+    [INDEX_ALLOCATOR] = sizeof(uint8_t),
 };
 
 static const void *items_of(const Index *index, IndexPart part) {
@@ -179,6 +180,10 @@ SourceScope index_scope(const Index *index, uint32_t scope) {
 
 Cursor index_facts(const Index *index) {
     return cursor_of(items_of(index, INDEX_FACTS), count_of(index, INDEX_FACTS));
+}
+
+Cursor index_allocator_sites(const Index *index) {
+    return cursor_of(items_of(index, INDEX_ALLOCATOR), count_of(index, INDEX_ALLOCATOR));
 }
 
 size_t index_granules(const Index *index, uint64_t *ret_first) {

@@ -70,6 +70,8 @@ SourceScope index_scope(const Index *index, uint32_t scope);
 
 /* What the inspector found; see inspection.h. */
 Cursor index_facts(const Index *index);
+/* See allocator_site.h. */
+Cursor index_allocator_sites(const Index *index);
 
 /* How many granules, from `*ret_first` on, may have rules. */
 size_t index_granules(const Index *index, uint64_t *ret_first);

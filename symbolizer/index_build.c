@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "symbolizer/allocator.h"
 #include "symbolizer/elf/elf_compression.h"
 #include "symbolizer/index_format.h"
 #include "symbolizer/index_write.h"
@@ -16,6 +17,7 @@
 static void content_clear(IndexContent *content) {
     functions_clear(&content->functions);
     buffer_clear(&content->facts);
+    buffer_clear(&content->allocator_sites);
     rule_table_clear(&content->rule_table);
 }
 
@@ -136,6 +138,8 @@ int index_build(const ElfFile *file, const ElfFile *debug, IndexDepth depth,
             return r;
         if (inspector)
             inspector->inspect(&inspected, &content.facts);
+        if (depth == INDEX_EVERYTHING)
+            allocator_find_sites(&inspected, &content.allocator_sites);
     }
     if (depth == INDEX_EVERYTHING)
         content.lines_size = measure_lines(file, debug);

@@ -16,6 +16,7 @@
 typedef enum IndexPart {
     INDEX_SEGMENTS,  /* IndexSegment */
     INDEX_FACTS,     /* bytes: see inspection.h */
+    INDEX_ALLOCATOR, /* AllocatorSite */
     INDEX_GUIDE,     /* uint64_t: the address of every INDEX_FUNCTIONS_PER_GUIDE-th function */
     INDEX_DIRECTORY, /* uint32_t: each granule's first row, and then the number of rows */
     INDEX_ROWS,      /* struct unwind_row */

@@ -50,6 +50,7 @@ int index_write(const ElfFile *file, IndexContent *content, int out_fd) {
     INDEX_PARTS_APPEND_ARRAY(&parts, INDEX_ROWS, &rules->rows);
     rule_table_clear(rules);
     index_parts_take(&parts, INDEX_FACTS, &content->facts);
+    index_parts_take(&parts, INDEX_ALLOCATOR, &content->allocator_sites);
     write_functions(&parts, &content->functions);
     return index_parts_finish(&parts, file);
 }

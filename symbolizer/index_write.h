@@ -6,7 +6,7 @@
 
 typedef struct IndexContent {
     Functions functions; /* settled */
-    Buffer facts;
+    Buffer facts, allocator_sites;
     RuleTable rule_table;
     uint64_t lines_size;
 } IndexContent;

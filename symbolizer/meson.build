@@ -13,6 +13,7 @@ symbolizer = declare_dependency(
   link_with: static_library(
     'symbolizer',
     files(
+      'allocator_x86_64.c',
       'build_id.c',
       'debuginfod.c',
       'debuginfod_cache.c',

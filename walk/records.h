@@ -43,6 +43,8 @@ struct settings {
     __u32 events;             /* a bit for each enum event_id */
     __u32 samples_per_window; /* see subsampling.h */
     __u32 copied_byte_cost;   /* likewise */
+    __u32 growth_strides;     /* likewise */
+    __u32 single_run_cost;    /* see source_run.h */
     __u32 bio_queued_flag;    /* see daemon/kernel/hooks.h */
 };
 
@@ -55,6 +57,9 @@ enum counter {
     COUNTER_MISSED_DEFERRED_SAMPLES,
     COUNTER_MISSED_WAITS,
     COUNTER_MISSED_THROTTLED_REQUESTS,
+    COUNTER_MISSED_SINGLE_RUNS,
+    COUNTER_MISSED_RUN_STARTS,
+    COUNTER_MISSED_ALLOCATIONS,
     COUNTER_COUNT,
 };
 
@@ -65,6 +70,11 @@ enum event_id {
     EVENT_DISK,
     EVENT_FAULT,
     EVENT_ALLOC,
+    EVENT_WAKEUP,
+    EVENT_RUN,
+    EVENT_GROWTH,
+    EVENT_MALLOC,
+    EVENT_SAMPLED_WAITS, /* a cheap way to record off-cpu and lock */
     EVENT_COUNT,
 };
 
@@ -73,9 +83,11 @@ enum record_type {
     RECORD_WALK_POSITION,
     RECORD_STACK_PAGE,
     RECORD_NAME,   /* in capture.h */
-    RECORD_DETAIL, /* these three are in source_records.h */
+    RECORD_DETAIL, /* these five are in source_records.h */
     RECORD_DISK_DONE,
     RECORD_WAIT_END,
+    RECORD_UNNAMED_WAKER,
+    RECORD_BLOCK_FREED,
     RECORD_FORK,
     RECORD_EXEC,
     RECORD_EXIT,

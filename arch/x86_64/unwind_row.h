@@ -8,6 +8,9 @@
 
 #include <linux/types.h>
 
+/* A leaf function may keep data this far below the stack pointer. */
+#define RED_ZONE_SIZE 128
+
 #define UNWIND_GRANULE_BITS 14
 #define UNWIND_GRANULE_SIZE (1 << UNWIND_GRANULE_BITS)
 

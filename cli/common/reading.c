@@ -44,6 +44,8 @@ static const SelectionFlag selection_flags[] = {
     {NAMES("exclude"), READING_SELECTORS, 0, "REGEX", "No samples with a frame that matches"},
     {NAMES("frames"), READING_SELECTORS, 0, "KINDS",
      "Show only app, native, kernel or a language's frames"},
+    {NAMES("leaf"), READING_SELECTORS, 0, "own|any", "End stacks at the program's own function"},
+    {NAMES("idle"), READING_SELECTORS, 0, "hide|show", "Threads that only wait for work"},
     {REQUEST_BASE_PREFIX "offset", NULL, READING_BASE, 0, "SPAN",
      "The base lies this much earlier, such as 1d"},
 };
@@ -147,6 +149,35 @@ int reading_start(Reading *reading, const Usage *usage, ReadingFlags flags, int 
     if (r == -ENOMEM)
         return exit_failure(&error);
     return r < 0 ? usage_error(reading->verb, "%s", error.message) : EXIT_SUCCESS;
+}
+
+static bool selects_only(const Reading *reading, const char *const *events) {
+    const Patterns *selected = &reading->request.selection.keys[KEY_EVENT];
+    while (selected->count == 1 && *events && strcasecmp(selected->items[0], *events) != 0)
+        events++;
+    return selected->count == 1 && *events;
+}
+
+int reading_lead_with_answer(Reading *reading, bool ranks_code) {
+    static const char *const first_release[] = {"off-cpu", EVENT_WALL, "lock", NULL};
+    static const char *const with_idle[] = {"off-cpu", EVENT_WALL, "wakeup", NULL};
+    static const char *const in_libraries[] = {"off-cpu", EVENT_WALL, "lock", "wakeup",
+                                               "growth",  "malloc",   NULL};
+    /* Scripts rely on the rows that those have always had. */
+    if (reading->json && selects_only(reading, first_release))
+        return EXIT_SUCCESS;
+    Request *request = &reading->request;
+    Error error;
+    int r = 0;
+    /* Whoever asks for certain frames wants them, idle or not. */
+    if (selects_only(reading, with_idle) && !request_get(request, "idle") &&
+        !request_get(request, "match"))
+        r = request_set(request, "idle", "hide", &error);
+    if (r >= 0 && ranks_code && selects_only(reading, in_libraries) &&
+        !request_get(request, "leaf") && !request_get(request, "frames"))
+        r = request_set(request, "leaf", "own", &error);
+    r = r ?: request_resolve(request, request->now, &error);
+    return r < 0 ? exit_failure(&error) : EXIT_SUCCESS;
 }
 
 void reading_clear(Reading *reading) {

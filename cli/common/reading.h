@@ -36,6 +36,9 @@ typedef struct Reading {
 int reading_start(Reading *reading, const Usage *usage, ReadingFlags flags, int argc, char **argv);
 /* For a verb without a command line of its own: resolves the request and makes the query. */
 int reading_resolve(Reading *reading, Error *error);
+/* Unless the user chose otherwise: sets idle threads apart, and with `ranks_code` charges waits and
+ * memory to the program's own function, and not to the kernel's or a library's. */
+int reading_lead_with_answer(Reading *reading, bool ranks_code);
 void reading_clear(Reading *reading);
 
 /* For --by; the target is a Grouping. */

@@ -8,6 +8,13 @@ json_t *report_summary(Reading *reading, const Coverage *coverage, uint64_t prun
     return conditions_summary_json(&reading->query, coverage, pruned_value);
 }
 
+static void log_idle(const Coverage *coverage) {
+    CLEANUP(buffer_clear) Buffer idle = {0};
+    summary_append_idle(coverage, &idle);
+    if (idle.bytes.count > 0)
+        log_info("%s", buffer_text(&idle) ?: "");
+}
+
 int report_warn(Reading *reading, const Coverage *coverage, const json_t *summary) {
     terminal_hide_progress(&reading->terminal);
     if (!summary)
@@ -15,19 +22,24 @@ int report_warn(Reading *reading, const Coverage *coverage, const json_t *summar
     const json_t *warnings = json_object_get(summary, "warnings");
     for (size_t i = 0; i < json_array_size(warnings); i++)
         log_warning("warning: %s", json_string_value(json_array_get(warnings, i)));
-    if (coverage && coverage->samples == 0)
+    if (coverage && coverage->samples == 0 && coverage->idle_value > 0)
+        log_idle(coverage);
+    else if (coverage && coverage->samples == 0)
         return hint_empty_selection(reading, &reading->query, "no samples match");
     return coverage && !reading->keeps_events_apart ? hint_check_events(reading) : EXIT_SUCCESS;
 }
 
 void report_print_heading(Reading *reading, const char *title, const Coverage *coverage) {
     terminal_start_pager(&reading->terminal);
-    CLEANUP(buffer_clear) Buffer totals = {0}, window = {0}, gaps = {0};
+    CLEANUP(buffer_clear) Buffer totals = {0}, window = {0}, idle = {0}, gaps = {0};
     buffer_append_text(&totals, title ?: "");
     summary_append_totals(coverage, &totals);
     terminal_print_line(&reading->terminal, STYLE_BOLD, buffer_text(&totals));
     summary_append_window(coverage, &window);
     terminal_print_line(&reading->terminal, NULL, buffer_text(&window));
+    summary_append_idle(coverage, &idle);
+    if (idle.bytes.count > 0)
+        terminal_print_line(&reading->terminal, NULL, buffer_text(&idle));
     summary_append_gaps(coverage, &gaps);
     if (gaps.bytes.count > 0)
         terminal_print_line(&reading->terminal, STYLE_YELLOW, buffer_text(&gaps));
@@ -96,4 +108,6 @@ void report_log_written(const char *path, const Coverage *coverage) {
     summary_append_gaps(coverage, &gaps);
     log_info("wrote %s: %s samples, %s%s%s", path, format_count(coverage->samples).text,
              buffer_text(&text) ?: "", gaps.bytes.count ? "; " : "", buffer_text(&gaps) ?: "");
+    if (coverage->samples > 0)
+        log_idle(coverage);
 }

@@ -5,6 +5,7 @@
 #include "cli/web/flame_json.h"
 #include "cli/web/rows.h"
 #include "cli/web/source_route.h"
+#include "cli/web/threads_route.h"
 #include "cli/web/window.h"
 #include "formats/jsonl.h"
 #include "query/stream.h"
@@ -235,6 +236,7 @@ static const Route routes[] = {
     {"calls", calls_route_answer, TAKES_FUNCTION | TAKES_BASE | TAKES_LIMIT},
     {"source", source_route_answer, TAKES_FUNCTION},
     {"flame", answer_flame, TAKES_BY | TAKES_BASE | TAKES_INVERTED},
+    {"threads", threads_route_answer, TAKES_LIMIT, .keeps_events_apart = true},
     {"snapshot", download_snapshot, 0, .keeps_events_apart = true},
     {"pprof", download_pprof, 0},
 };

@@ -16,15 +16,27 @@ typedef struct Hook {
 } Hook;
 
 #define BLOCK_TRACEPOINTS "the block layer's tracepoints"
+#define SCHEDULER_TRACEPOINTS "the scheduler's tracepoints"
+#define TIMER_TRACEPOINTS "the timers' tracepoints"
+#define TASK_ITERATOR "BPF's task iterator"
 
 static const Hook all_hooks[] = {
     {"on_cpu_timer", EVENT_BIT(EVENT_CPU), NULL, ""},
-    {"on_switch", EVENTS_OF_WAITS, "btf_trace_sched_switch", "the scheduler's tracepoints"},
-    {"on_scheduler_exit", EVENTS_OF_WAITS, "btf_trace_sched_exit_tp", NULL},
+    {"on_switch", EVENTS_OF_SWITCHES, "btf_trace_sched_switch", SCHEDULER_TRACEPOINTS},
+    {"on_scheduler_exit", EVENTS_OF_SWITCHES, "btf_trace_sched_exit_tp", NULL},
     /* Before this type came, detaching freed the code that sleeping threads would return to. */
-    {"on_schedule_return", EVENTS_OF_WAITS, "bpf_tramp_image",
+    {"on_schedule_return", EVENTS_OF_SWITCHES, "bpf_tramp_image",
      "the fix of Linux 5.12 that makes fexit programs safe to detach"},
-    {"scan_waits", EVENTS_OF_WAITS, "bpf_iter_task", "BPF's task iterator"},
+    {"scan_waits", EVENTS_OF_SWITCHES, "bpf_iter_task", TASK_ITERATOR},
+    {"survey_threads", EVENT_BIT(EVENT_SAMPLED_WAITS), "bpf_iter_task", TASK_ITERATOR},
+    {"look_at_thread", EVENTS_OF_SWITCHES | EVENT_BIT(EVENT_SAMPLED_WAITS), NULL, ""},
+    {"on_waking", EVENT_BIT(EVENT_WAKEUP), "btf_trace_sched_waking", SCHEDULER_TRACEPOINTS},
+    {"on_timer_start", EVENT_BIT(EVENT_WAKEUP), "btf_trace_hrtimer_expire_entry",
+     TIMER_TRACEPOINTS},
+    {"on_timer_end", EVENT_BIT(EVENT_WAKEUP), "btf_trace_hrtimer_expire_exit", TIMER_TRACEPOINTS},
+    {"on_turn", EVENT_BIT(EVENT_RUN), "btf_trace_sched_switch", SCHEDULER_TRACEPOINTS},
+    {"send_turns", EVENT_BIT(EVENT_RUN), NULL, ""},
+    {"on_page_count", EVENT_BIT(EVENT_GROWTH), "btf_trace_rss_stat", "the tracepoint rss_stat"},
     {"on_bio_queue", EVENT_BIT(EVENT_DISK), "btf_trace_block_bio_queue", BLOCK_TRACEPOINTS},
     {"on_bio_complete", EVENT_BIT(EVENT_DISK), "btf_trace_block_bio_complete", BLOCK_TRACEPOINTS},
     {"on_request_complete", EVENT_BIT(EVENT_DISK), "btf_trace_block_rq_complete",
@@ -34,6 +46,14 @@ static const Hook all_hooks[] = {
     {"on_fault_by_tree", EVENT_BIT(EVENT_FAULT), NULL, ""},
     {"on_new_tlab", EVENT_BIT(EVENT_ALLOC), NULL, ""},
     {"on_outside_tlab", EVENT_BIT(EVENT_ALLOC), NULL, ""},
+    {"on_malloc", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_calloc", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_realloc", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_memalign", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_posix_memalign", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_block_free", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_allocator_return", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_allocator_fill", EVENT_BIT(EVENT_MALLOC), NULL, ""},
 };
 
 DEFINE_CLEANUP(struct btf *, btf__free)
@@ -70,7 +90,7 @@ void hooks_probe(Hooks *ret) {
     for (size_t i = 0; i < ELEMENTSOF(all_hooks); i++) {
         const Hook *hook = &all_hooks[i];
         if (!hook->btf_name || (btf && btf__find_by_name(btf, hook->btf_name) > 0)) {
-            ret->chosen |= 1U << i;
+            ret->chosen |= 1ULL << i;
             i += !hook->needs;
         } else if (hook->needs) {
             refuse(ret, hook->events, btf ? hook->needs : "BTF");
@@ -79,7 +99,8 @@ void hooks_probe(Hooks *ret) {
     if (btf)
         probe_block_layer(ret, btf);
     if (access(UPROBE_SOURCE, F_OK) < 0)
-        refuse(ret, EVENT_BIT(EVENT_ALLOC), "uprobes (CONFIG_UPROBE_EVENTS)");
+        refuse(ret, EVENT_BIT(EVENT_ALLOC) | EVENT_BIT(EVENT_MALLOC),
+               "uprobes (CONFIG_UPROBE_EVENTS)");
 }
 
 /* Linux 6.1 still attaches a program then, and never runs it. */
@@ -125,6 +146,6 @@ EventSet hooks_events_of(const Hooks *hooks, const char *program) {
         return streq(program, throttle_program(hooks)) ? EVENT_BIT(EVENT_DISK) : 0;
     for (size_t i = 0; i < ELEMENTSOF(all_hooks); i++)
         if (streq(all_hooks[i].program, program))
-            return hooks->chosen & 1U << i ? all_hooks[i].events : 0;
+            return hooks->chosen & 1ULL << i ? all_hooks[i].events : 0;
     return EVENTS_ALL;
 }

@@ -9,7 +9,7 @@
 typedef struct Hooks {
     EventSet offered;
     Error problems[EVENT_COUNT]; /* why an event is not */
-    uint32_t chosen;             /* among the programs that have a substitute */
+    uint64_t chosen;             /* among the programs that have a substitute */
     uint32_t bio_queued_flag;    /* BIO_TRACE_COMPLETION as a mask; BPF cannot relocate that enum */
     uint32_t throttle_function;  /* the BTF id of the function that applies I/O limits, or 0 */
     bool throttle_has_prefix;    /* its name begins with __, as from Linux 5.16 */

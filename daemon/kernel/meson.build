@@ -8,4 +8,5 @@ recorder_sources += files(
   'programs.c',
   'scope.c',
   'sideband.c',
+  'still_thread.c',
 )

@@ -29,6 +29,23 @@ extern const EmbeddedFile retroprof_bpf[];
 #define MAX_WINDOW_SHARES 16
 /* In a second their stack copies may fill one part in this many of the pipeline. */
 #define COPY_SHARE_OF_QUEUE 3
+/* The growth event's strides in a window, on each CPU. */
+#define MIN_GROWTH_STRIDES 24
+#define MAX_GROWTH_STRIDES 1024
+/* How many turns of the run event a CPU sends singly in a second. */
+#define SINGLE_RUNS_PER_HZ 8
+#define MAX_SINGLE_RUNS 8000
+
+/* Maps that take much memory, and so have one entry unless one of their events is on. */
+static const struct {
+    const char *name;
+    EventSet events;
+} large_maps[] = {
+    {"thread_waits", EVENTS_OF_SWITCHES},         {"alloc_threads", EVENT_BIT(EVENT_ALLOC)},
+    {"disk_pending", EVENT_BIT(EVENT_DISK)},      {"run_sums", EVENT_BIT(EVENT_RUN)},
+    {"growth_accounts", EVENT_BIT(EVENT_GROWTH)}, {"allocator_calls", EVENT_BIT(EVENT_MALLOC)},
+    {"sampled_blocks", EVENT_BIT(EVENT_MALLOC)},
+};
 
 typedef struct Link {
     const struct bpf_program *program;
@@ -69,6 +86,9 @@ static struct settings choose_settings(const ProgramsConfig *config, EventSet ev
         .samples_per_window = window / MIN(cpus, MAX_WINDOW_SHARES),
         .copied_byte_cost =
             NSEC_PER_SEC * COPY_SHARE_OF_QUEUE / MAX(config->max_waiting_bytes, MIB),
+        .growth_strides = MIN(MAX(config->frequency / 2, MIN_GROWTH_STRIDES), MAX_GROWTH_STRIDES),
+        .single_run_cost =
+            NSEC_PER_SEC / MIN(config->frequency * SINGLE_RUNS_PER_HZ, MAX_SINGLE_RUNS),
     };
     uint64_t bytes = config->frequency * cpus * RING_BYTES_PER_SAMPLE;
     if (events & ~EVENT_BIT(EVENT_CPU))
@@ -82,12 +102,9 @@ static int size_maps(Programs *programs, const struct settings *settings) {
     int r = bpf_map__set_max_entries(find_map(programs, "ring"), settings->ring_size);
     if (r >= 0 && settings->root_pid > 0)
         r = bpf_map__set_max_entries(find_map(programs, "scope_members"), SCOPE_MAX_PROCESSES);
-    if (r >= 0 && !(settings->events & EVENTS_OF_WAITS))
-        r = bpf_map__set_max_entries(find_map(programs, "thread_waits"), 1);
-    if (r >= 0 && !(settings->events & EVENT_BIT(EVENT_ALLOC)))
-        r = bpf_map__set_max_entries(find_map(programs, "alloc_threads"), 1);
-    if (r >= 0 && !(settings->events & EVENT_BIT(EVENT_DISK)))
-        r = bpf_map__set_max_entries(find_map(programs, "disk_pending"), 1);
+    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(large_maps); i++)
+        if (!(settings->events & large_maps[i].events))
+            r = bpf_map__set_max_entries(find_map(programs, large_maps[i].name), 1);
     return r;
 }
 

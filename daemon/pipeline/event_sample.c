@@ -13,8 +13,7 @@ static bool is_tracing_frame(const Frame *frame) {
     return frame->name && startswith_any(frame->name, prefixes);
 }
 
-/* A tracepoint's stack ends in the frames that called our program. */
-static void drop_tracing_frames(Sample *sample) {
+void event_sample_drop_tracing_frames(Sample *sample) {
     size_t depth = sample->depth;
     for (size_t i = depth; i-- > 1 && depth - i <= MAX_TRACING_FRAMES;) {
         if (sample->stack[i]->kind != FRAME_KERNEL)
@@ -26,7 +25,9 @@ static void drop_tracing_frames(Sample *sample) {
 
 int event_sink_add(const EventSink *sink, enum event_id event, Sample sample, const Label *labels,
                    size_t label_count) {
-    sample.event = event_type(event);
+    EventType type = *event_type(event);
+    type.period = sample.event ? sample.event->period : 0;
+    sample.event = &type;
     sample.labels = labels;
     sample.label_count = label_count;
     return store_writer_add(sink->writer, &sample);
@@ -34,7 +35,8 @@ int event_sink_add(const EventSink *sink, enum event_id event, Sample sample, co
 
 int event_sample_store(const EventSink *sink, const RawSample *raw, const Sample *named) {
     Sample sample = *named;
+    sample.event = NULL;
     sample.value = raw->detail->value;
-    drop_tracing_frames(&sample);
+    event_sample_drop_tracing_frames(&sample);
     return raw->store(sink, raw, sample);
 }

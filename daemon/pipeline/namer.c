@@ -274,7 +274,6 @@ static bool add_entry(Namer *namer, const StackEntry *entry) {
 
 /* Inlining can make far more frames than the walk had, and than a store takes. */
 static void lay_out_stack(Namer *namer) {
-    namer->outermost = STORE_MAX_DEPTH;
     ARRAY_FOREACH(entry, &namer->stack.frames)
         if (!add_entry(namer, entry)) {
             namer->stack.status = WALK_TOO_DEEP;
@@ -293,7 +292,9 @@ static int store(Namer *namer, const RawSample *raw) {
     char thread[COMM_SIZE] = "";
     memcpy(thread, record->task.thread_name, COMM_SIZE - 1);
     process_describe(raw->process, &record->task);
-    lay_out_stack(namer);
+    namer->outermost = STORE_MAX_DEPTH;
+    if (record->event != EVENT_RUN)
+        lay_out_stack(namer);
 
     Sample sample = {
         .event = &namer->timer,
@@ -358,7 +359,8 @@ void namer_store(Namer *namer, const RawSample *sample) {
         runtime_tallies_notice(&namer->runtimes, sample->process);
     bool lacks_frames =
         namer->stack.loop_runtime && sample->record.capture.status == CAPTURE_BROKEN;
-    runtime_tallies_count(writer, sample->process,
-                          !lacks_frames && !namer->unnamed[UNNAMED_GENERATED] &&
-                              !namer->unnamed[UNNAMED_INTERPRETED]);
+    if (sample->record.event != EVENT_RUN)
+        runtime_tallies_count(writer, sample->process,
+                              !lacks_frames && !namer->unnamed[UNNAMED_GENERATED] &&
+                                  !namer->unnamed[UNNAMED_INTERPRETED]);
 }

@@ -5,7 +5,7 @@
 typedef struct OpenWait {
     nsec_t end;     /* or 0 */
     EventSet begun; /* in the store */
-    bool named, confirmed, woke;
+    bool named, confirmed;
 } OpenWait;
 
 struct OpenWaits {
@@ -45,12 +45,11 @@ void open_waits_confirm(OpenWaits *waits, struct wait_key key) {
         wait->confirmed = true;
 }
 
-static void end_at(OpenWaits *waits, size_t index, nsec_t time, bool woke) {
+static void end_at(OpenWaits *waits, size_t index, nsec_t time) {
     OpenWait *wait = table_value(&waits->table, index);
     if (wait->end)
         return;
     wait->end = time;
-    wait->woke = woke;
     waits->ended++;
     if (!wait->named)
         return;
@@ -69,24 +68,19 @@ void open_waits_sweep(OpenWaits *waits, nsec_t scan_time) {
         if (wait->confirmed)
             wait->confirmed = false;
         else
-            end_at(waits, i, scan_time, true);
+            end_at(waits, i, scan_time);
     }
 }
 
 void open_waits_end(OpenWaits *waits, struct wait_key key, nsec_t time) {
     ssize_t index = table_find(&waits->table, &key);
     if (index >= 0)
-        end_at(waits, index, time, true);
+        end_at(waits, index, time);
 }
 
 void open_waits_cut(OpenWaits *waits, nsec_t time) {
     for (size_t i = waits->table.count; i-- > 0;)
-        end_at(waits, i, time, false);
-}
-
-bool open_waits_woke_before(const OpenWaits *waits, struct wait_key key, nsec_t time) {
-    const OpenWait *wait = table_get(&waits->table, &key);
-    return wait && wait->woke && wait->end < time;
+        end_at(waits, i, time);
 }
 
 uint64_t open_waits_ended(const OpenWaits *waits) {
@@ -112,6 +106,8 @@ int open_waits_store(OpenWaits *waits, struct wait_key key, EventSet events, con
         part.event = event_type(event);
         part.label_count = event == EVENT_OFF_CPU ? sample->label_count : 0;
         part.value = part.duration = MAX(wait->end - (nsec_t)key.since, 0);
+        if (wait->end && part.value == 0)
+            continue;
         r = wait->end ? store_writer_add(waits->writer, &part)
                       : store_writer_begin_wait(waits->writer, &part);
         wait->begun |= r >= 0 ? EVENT_BIT(event) : 0;

@@ -23,7 +23,6 @@ void open_waits_sweep(OpenWaits *waits, nsec_t scan_time);
 void open_waits_end(OpenWaits *waits, struct wait_key key, nsec_t time);
 /* When recording stops. Their threads go on waiting. */
 void open_waits_cut(OpenWaits *waits, nsec_t time);
-bool open_waits_woke_before(const OpenWaits *waits, struct wait_key key, nsec_t time);
 /* How many have ended, ever. */
 uint64_t open_waits_ended(const OpenWaits *waits);
 /* How many have their sample still on its way. */

@@ -105,7 +105,9 @@ static void end_walk(Pipeline *pipeline, RawSample *sample) {
     walk.words = sample->words + sample->first_new_word;
     walk.word_count = sample->record.word_count - sample->first_new_word;
     walk.met_dead_end = sample->record.status == WALK_UNMAPPED_CODE;
-    code_publisher_publish(pipeline->config.publisher, sample->process, &walk);
+    /* A survey meets every idle process, whose rules BPF may never need. */
+    if (sample->record.event != EVENT_SAMPLED_WAITS)
+        code_publisher_publish(pipeline->config.publisher, sample->process, &walk);
     hand_over_free(TAKE_PTR(sample->hand_over));
     charge(pipeline, sample, raw_sample_size(sample));
 }
@@ -229,9 +231,6 @@ static void end_capture(Pipeline *pipeline, RawSample *sample) {
     CLEANUP(freep) RemoteCapture *capture = TAKE_PTR(sample->capture);
     if (!capture)
         return;
-    struct wait_key key = {capture->tid, sample->detail->wait.since};
-    if (open_waits_woke_before(pipeline->config.open_waits, key, sample->captured_at))
-        raw_sample_drop_capture(sample);
     ARRAY_FOREACH(name, &capture->names)
         interpreters_learn_name(pipeline->config.interpreters, name);
     remote_capture_clear(capture);

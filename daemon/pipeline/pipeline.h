@@ -21,7 +21,6 @@ typedef struct PipelineConfig {
     JobPool *jobs;
     Runtimes *runtimes;
     Interpreters *interpreters;
-    OpenWaits *open_waits;
     bool wait_for_exit;
     nsec_t max_wait;
     size_t max_waiting_bytes;

@@ -93,17 +93,6 @@ void raw_sample_add_capture(RawSample *sample, unsigned id) {
     sample->record.capture.status = capture->status;
 }
 
-void raw_sample_drop_capture(RawSample *sample) {
-    struct sample_record *record = &sample->record;
-    size_t kept = record->kernel_words;
-    for (size_t i = kept; i < record->word_count; i++)
-        if (!captured_kind(sample->words[i]))
-            sample->words[kept++] = sample->words[i];
-    sample->hidden_words -= MIN(sample->hidden_words, record->word_count - kept);
-    record->word_count = kept;
-    record->capture.runtime = RUNTIME_NONE;
-}
-
 void raw_sample_free(RawSample *sample) {
     if (!sample)
         return;
@@ -113,6 +102,7 @@ void raw_sample_free(RawSample *sample) {
     array_clear(&sample->generated);
     free_words(sample);
     free(sample->detail);
+    free(sample->still);
     free(sample);
 }
 

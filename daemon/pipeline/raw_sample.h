@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "bpf/source_records.h"
+#include "daemon/kernel/still_thread.h"
 #include "daemon/processes/process.h"
 #include "runtimes/remote_capture.h"
 
@@ -34,6 +35,7 @@ typedef struct RawSample {
     __u64 *words;
     struct sample_detail *detail; /* NULL for the cpu event */
     EventStore *store;            /* likewise */
+    void *source;                 /* the state of its event's source */
     nsec_t time;                  /* on the wall clock */
     Process *process;
     AddressSpace *space; /* the mappings it was taken under, once `has_space` */
@@ -44,10 +46,9 @@ typedef struct RawSample {
     const Mapping *awaited; /* in `space`: the file that it cannot go on without */
     size_t charge;          /* in bytes, against the pipeline's limit */
 
-    /* Of a thread that was found waiting, until its interpreter's frames are captured; else 0. */
-    uint64_t thread_pointer;
-    RemoteCapture *capture; /* while the runtime's job makes that */
-    nsec_t captured_at;
+    StillThread *still;      /* of a thread that was found waiting, or NULL */
+    uint64_t thread_pointer; /* likewise, until its interpreter's frames are captured */
+    RemoteCapture *capture;  /* while the runtime's job makes that */
 
     /* From the process's runtime, and valid until its next job: for each frame of generated code
      * the frames that it stands for, innermost first, and then an entry without one. */
@@ -66,8 +67,6 @@ void raw_sample_free(RawSample *sample);
 int raw_sample_set_words(RawSample *sample, const __u64 *words, size_t count);
 /* Adds the words of its `capture`, which is that of runtime `id`. */
 void raw_sample_add_capture(RawSample *sample, unsigned id);
-/* Takes them out again. */
-void raw_sample_drop_capture(RawSample *sample);
 
 /* Drops the callers that BPF found by the rules of code that was no longer there. Where that
  * may only have been moved, this needs the sample's `space`. */

@@ -257,15 +257,33 @@ static unsigned find_interpreter(Runtime *runtime, const RawSample *sample) {
     return mapping && runtime->slots[id].instance ? id : RUNTIME_NONE;
 }
 
+typedef struct WaitingCapture {
+    RemoteCapture *capture;
+    unsigned id;
+    const Instance *instance;
+    int result;
+} WaitingCapture;
+
+static void run_capture(void *context) {
+    WaitingCapture *run = context;
+    run->capture->words.count = 0;
+    run->result = remote_capture_run(run->capture, run->id, run->instance);
+}
+
+static void capture_frames_of(RawSample *sample, unsigned id, const Instance *instance) {
+    WaitingCapture run = {sample->capture, id, instance};
+    if (still_thread_read(sample->still, run_capture, &run) && run.result >= 0)
+        raw_sample_add_capture(sample, id);
+}
+
 /* Once the walk is over, the interpreter's file is known if the thread is in it. */
 static void capture_waiting_thread(Runtime *runtime, RawSample *sample) {
     if (!sample->capture || sample->record.status == WALK_NEEDS_DAEMON)
         return;
     unsigned id = find_interpreter(runtime, sample);
-    if (id && remote_capture_run(sample->capture, id, runtime->slots[id].instance) >= 0)
-        raw_sample_add_capture(sample, id);
+    if (id)
+        capture_frames_of(sample, id, runtime->slots[id].instance);
     sample->thread_pointer = 0;
-    sample->captured_at = clock_now(CLOCK_MONOTONIC);
 }
 
 /* After the sample's frames are named, since a stepper meets its guest among those. */
@@ -275,11 +293,9 @@ static void capture_waiting_guest(Runtime *runtime, RawSample *sample) {
         sample->record.capture.runtime || !stepper || !stepper->guest)
         return;
     size_t word_count = sample->record.word_count;
-    if (remote_capture_run(sample->capture, stepper->guest, stepper) >= 0)
-        raw_sample_add_capture(sample, stepper->guest);
+    capture_frames_of(sample, stepper->guest, stepper);
     if (sample->hidden_words)
         sample->hidden_words += sample->record.word_count - word_count;
-    sample->captured_at = clock_now(CLOCK_MONOTONIC);
 }
 
 /* The fallback has no file. It spells names as the runtime does that the process seems to have. */

@@ -53,3 +53,17 @@ bool stack_waits_for_lock(Frame *const *stack, size_t depth) {
             return true;
     return false;
 }
+
+static bool has_time_limit(const char *name) {
+    name += strspn(name, "_");
+    if (startswith(name, "pthread_") || startswith(name, "mtx_"))
+        return !strstr(name, "_cond_") && (strstr(name, "_timed") || strstr(name, "_clock"));
+    return startswith(name, "java.util.concurrent.locks.") && strstr(name, ".try");
+}
+
+bool stack_may_give_up_lock(Frame *const *stack, size_t depth) {
+    while (depth-- > 0)
+        if (stack[depth]->name && has_time_limit(stack[depth]->name))
+            return true;
+    return false;
+}

@@ -4,3 +4,5 @@
 #include "store/record.h"
 
 bool stack_waits_for_lock(Frame *const *stack, size_t depth);
+/* For such a stack: whether the call has a time limit, after which it goes on without the lock. */
+bool stack_may_give_up_lock(Frame *const *stack, size_t depth);

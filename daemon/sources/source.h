@@ -14,9 +14,10 @@ typedef struct SourceConfig {
     JobPool *jobs;
     ProcessTable *processes;
     CgroupTable *cgroups;
-    OpenWaits *open_waits;
+    KernelSymbols *kernel;
     Pipeline *pipeline;
-    StoreWriter *writer;
+    EventSink sink;
+    unsigned frequency; /* the cpu timer's, by which other events are sampled more finely too */
 } SourceConfig;
 
 /* The event loop calls these, with `state_size` bytes of the source's own. All but `store` may be
@@ -25,8 +26,8 @@ typedef struct SourceOps {
     EventSet events; /* it runs if any of them is recorded */
     bool polls; /* it has rounds of its own to make, and so wants the ring drained more often */
     size_t state_size;
-    void (*init)(void *state, const SourceConfig *config);
-    /* Only when no job runs. */
+    int (*init)(void *state, const SourceConfig *config);
+    /* Only when no job runs. It follows a failed init() too. */
     void (*clear)(void *state);
 
     /* Takes a sample, to add it to the pipeline later. */
@@ -35,10 +36,16 @@ typedef struct SourceOps {
     bool (*take_record)(void *state, const struct record_header *record);
     EventStore *store;
 
-    /* These two end with stop(). */
+    /* These three end with stop(). The first says when the next drain should begin. */
+    nsec_t (*due_at)(const void *state);
     void (*before_drain)(void *state);
     void (*advance)(void *state);
     /* `stopped_at` is 0 until stop(). */
     void (*after_drain)(void *state, nsec_t stopped_at);
     void (*stop)(void *state);
+    /* Stores what it still holds, once the pipeline is empty. */
+    void (*finish)(void *state);
+
+    /* As recorder_has_probed(). */
+    bool (*has_probed)(void *state, uint32_t pid);
 } SourceOps;

@@ -18,8 +18,9 @@ typedef struct RequestKey {
     uint64_t bio, submitted_at;
 } RequestKey;
 
-static void init(void *state, const SourceConfig *config) {
+static int init(void *state, const SourceConfig *config) {
     *(DiskSource *)state = (DiskSource){config, TABLE_OF(RequestKey, RawSample *)};
+    return 0;
 }
 
 static void clear(void *state) {
@@ -31,7 +32,7 @@ static void clear(void *state) {
 
 static void pass_on(DiskSource *source, RawSample *sample) {
     if (!sample->detail->disk.latency)
-        (void)store_writer_tally(source->config->writer, "missed.disk_latencies", 1);
+        (void)store_writer_tally(source->config->sink.writer, "missed.disk_latencies", 1);
     pipeline_add(source->config->pipeline, sample);
 }
 

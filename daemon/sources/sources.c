@@ -4,10 +4,12 @@
 
 #include "base/log.h"
 
-extern const SourceOps wait_source, disk_source, fault_source, alloc_source;
+extern const SourceOps wait_source, survey_source, run_source, disk_source, fault_source,
+    growth_source, alloc_source, malloc_source;
 
-static const SourceOps *const all_sources[] = {&wait_source, &disk_source, &fault_source,
-                                               &alloc_source};
+static const SourceOps *const all_sources[] = {&wait_source,  &survey_source, &run_source,
+                                               &disk_source,  &fault_source,  &growth_source,
+                                               &alloc_source, &malloc_source};
 
 typedef struct Source {
     const SourceOps *ops;
@@ -27,21 +29,23 @@ static void report_problems(const SourceConfig *config) {
         const char *problem = programs_problem(config->programs, event);
         if (!problem)
             continue;
-        char key[32];
-        snprintf(key, sizeof(key), "event.%s", event_type(event)->name);
-        (void)store_writer_note(config->writer, key, problem);
+        for (int stored = 0; stored < EVENT_COUNT; stored++) {
+            char key[32];
+            snprintf(key, sizeof(key), "event.%s", event_type(stored)->name);
+            if (events_stored(EVENT_BIT(event)) & EVENT_BIT(stored))
+                (void)store_writer_note(config->sink.writer, key, problem);
+        }
         log_warning("the event '%s' is off: %s", event_type(event)->name, problem);
     }
 }
 
 static int start_source(Sources *sources, const SourceOps *ops) {
-    CLEANUP(freep) void *state = malloc(MAX(ops->state_size, (size_t)1));
-    if (!state || ARRAY_PUSH(&sources->running, (Source){ops, state}) < 0)
+    void *state = calloc(1, MAX(ops->state_size, (size_t)1));
+    if (!state || ARRAY_PUSH(&sources->running, (Source){ops, state}) < 0) {
+        free(state);
         return -ENOMEM;
-    if (ops->init)
-        ops->init(state, &sources->config);
-    TAKE_PTR(state);
-    return 0;
+    }
+    return ops->init ? ops->init(state, &sources->config) : 0;
 }
 
 DEFINE_CLEANUP(Sources *, sources_free)
@@ -51,10 +55,12 @@ int sources_new(const SourceConfig *config, Sources **ret) {
     if (!sources)
         return -ENOMEM;
     *sources = (Sources){.config = *config, .details = TABLE_OF(uint32_t, struct sample_detail)};
-    for (size_t i = 0; i < ELEMENTSOF(all_sources); i++)
-        if (all_sources[i]->events & programs_events(config->programs) &&
-            start_source(sources, all_sources[i]) < 0)
-            return -ENOMEM;
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < ELEMENTSOF(all_sources); i++)
+        if (all_sources[i]->events & programs_events(config->programs))
+            r = start_source(sources, all_sources[i]);
+    if (r < 0)
+        return r;
     report_problems(config);
     *ret = TAKE_PTR(sources);
     return 0;
@@ -78,6 +84,22 @@ bool sources_poll(const Sources *sources) {
         if (source->ops->polls)
             return true;
     return false;
+}
+
+nsec_t sources_due_at(const Sources *sources) {
+    nsec_t first = 0;
+    ARRAY_FOREACH(source, &sources->running) {
+        nsec_t due_at = source->ops->due_at ? source->ops->due_at(source->state) : first;
+        first = first ? MIN(first, due_at) : due_at;
+    }
+    return first;
+}
+
+bool sources_have_probed(Sources *sources, uint32_t pid) {
+    bool have_all = true;
+    ARRAY_FOREACH(source, &sources->running)
+        have_all &= !source->ops->has_probed || source->ops->has_probed(source->state, pid);
+    return have_all;
 }
 
 static void keep_detail(Sources *sources, const struct record_header *record, size_t size) {
@@ -126,8 +148,9 @@ void sources_add_sample(Sources *sources, RawSample *sample) {
     const Source *source = source_of(sources, sample->record.event);
     const char *loss = source ? join_detail(sources, sample) : NULL;
     sample->store = source ? source->ops->store : NULL;
+    sample->source = source ? source->state : NULL;
     if (loss) {
-        (void)store_writer_tally(sources->config.writer, loss, 1);
+        (void)store_writer_tally(sources->config.sink.writer, loss, 1);
         raw_sample_free(sample);
     } else if (source && source->ops->hold) {
         source->ops->hold(source->state, sample);
@@ -159,4 +182,10 @@ void sources_stop(Sources *sources) {
         if (source->ops->stop)
             source->ops->stop(source->state);
     sources->stopped_at = clock_now(CLOCK_MONOTONIC);
+}
+
+void sources_finish(Sources *sources) {
+    ARRAY_FOREACH(source, &sources->running)
+        if (source->ops->finish)
+            source->ops->finish(source->state);
 }

@@ -12,6 +12,10 @@ void sources_free(Sources *sources);
 
 /* Whether one wants the ring drained more often. */
 bool sources_poll(const Sources *sources);
+/* When one wants the next drain, or 0. */
+nsec_t sources_due_at(const Sources *sources);
+/* As recorder_has_probed(). */
+bool sources_have_probed(Sources *sources, uint32_t pid);
 
 /* Returns whether the record was one of source_records.h. */
 bool sources_take_record(Sources *sources, const struct record_header *record, size_t size);
@@ -26,3 +30,5 @@ void sources_advance(Sources *sources);
 
 /* While the programs are still attached. The next drain is the last to bring anything. */
 void sources_stop(Sources *sources);
+/* Once the pipeline is empty. */
+void sources_finish(Sources *sources);

@@ -47,16 +47,22 @@ static bool may_hide_lock(const RawSample *raw) {
     return raw->record.status != WALK_WHOLE && walked < MIN_FRAMES_TO_TELL_LOCK;
 }
 
+void wait_sample_begin(const RawSample *raw, Sample *sample) {
+    const struct wait_detail *wait = &raw->detail->wait;
+    drop_scheduler_frames(sample);
+    sample->time -= (nsec_t)(raw->record.header.time - wait->since);
+    sample->has_fine_time = !wait->survey_period;
+    sample->duration = (nsec_t)wait->duration;
+}
+
 int wait_sample_store(const EventSink *sink, const RawSample *raw, Sample sample) {
-    drop_scheduler_frames(&sample);
+    wait_sample_begin(raw, &sample);
     const struct wait_detail *wait = &raw->detail->wait;
     EventSet events = sink->events & EVENT_BIT(EVENT_OFF_CPU);
     if (wait->is_futex && stack_waits_for_lock(sample.stack, sample.depth))
         events |= sink->events & EVENT_BIT(EVENT_LOCK);
-    else if (wait->is_futex && may_hide_lock(raw))
+    else if (wait->is_futex && sink->events & EVENT_BIT(EVENT_LOCK) && may_hide_lock(raw))
         (void)store_writer_tally(sink->writer, "missed.lock_stacks", 1);
-    sample.time -= (nsec_t)(raw->record.header.time - wait->since);
-    sample.duration = (nsec_t)wait->duration;
 
     if (wait->is_open) {
         Label state = {"state", state_names[wait->state]};
@@ -65,6 +71,7 @@ int wait_sample_store(const EventSink *sink, const RawSample *raw, Sample sample
         struct wait_key key = {sample.tid, wait->since};
         return open_waits_store(sink->open_waits, key, events, &sample);
     }
+    sample.event = &(EventType){.period = (nsec_t)wait->survey_period};
     int r = 0;
     if (events & EVENT_BIT(EVENT_OFF_CPU))
         r = add_off_cpu(sink, wait, sample);

@@ -5,3 +5,6 @@
 
 /* An EventStore. A wait that is no lock's, while only those are recorded, leaves nothing. */
 int wait_sample_store(const EventSink *sink, const RawSample *raw, Sample sample);
+
+/* Dates the sample at the start of its wait, and takes the scheduler's own frames off its stack. */
+void wait_sample_begin(const RawSample *raw, Sample *sample);

@@ -168,6 +168,27 @@ static int class_name(Instance *instance, uint64_t class_address, Buffer *out) {
     return vm_append_class_name(((Jvm *)instance)->vm, class_address, out);
 }
 
+static const char *const idle_functions[] = {
+    "java.util.concurrent.ThreadPoolExecutor.getTask",
+    "java.util.concurrent.ForkJoinPool.awaitWork",
+    "java.util.concurrent.ArrayBlockingQueue.take",
+    "java.util.concurrent.LinkedBlockingQueue.take",
+    "java.util.concurrent.LinkedBlockingDeque.take",
+    "java.util.concurrent.LinkedTransferQueue.take",
+    "java.util.concurrent.PriorityBlockingQueue.take",
+    "java.util.concurrent.SynchronousQueue.take",
+    "java.util.concurrent.DelayQueue.take",
+    "java.util.concurrent.ThreadPoolExecutor.awaitTermination",
+    "java.lang.Thread.join",
+    "java.lang.ref.ReferenceQueue.remove",
+    "java.net.ServerSocket.accept",
+    "sun.nio.ch.ServerSocketChannelImpl.accept",
+    "sun.nio.ch.SelectorImpl.select",
+    "org.apache.tomcat.util.threads.ThreadPoolExecutor.getTask",
+    "org.eclipse.jetty.util.thread.QueuedThreadPool$Runner.idleJobPoll",
+    "io.netty.util.concurrent.SingleThreadEventExecutor.takeTask",
+    NULL};
+
 const RuntimeOps hotspot_ops = {
     .name = "jvm",
     .consequence = "Java frames come from the perf map",
@@ -179,6 +200,7 @@ const RuntimeOps hotspot_ops = {
     .spelling = java_name_perf_map_symbol,
     .takes_lock = hotspot_takes_lock,
     .origin = hotspot_origin,
+    .idle_functions = idle_functions,
     .attach = attach,
     .refresh = refresh,
     .check_late_walk = check_late_walk,

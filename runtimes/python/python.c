@@ -74,6 +74,21 @@ static const char *thread_name(Instance *instance, const ThreadQuery *query) {
     return python_threads_name(&((PythonInstance *)instance)->threads, query);
 }
 
+static const char *const idle_functions[] = {"Queue.get (",
+                                             "get (queue.py)",
+                                             "Thread.join (",
+                                             "join (threading.py)",
+                                             "_shutdown (threading.py)",
+                                             "socket.accept (",
+                                             "accept (socket.py)",
+                                             "SyncWorker.wait (",
+                                             "Arbiter.sleep (",
+                                             "_PollLikeSelector.select (",
+                                             "select (selectors.py)",
+                                             NULL};
+static const char *const busy_functions[] = {"Popen.communicate (", "communicate (subprocess.py)",
+                                             "Popen.wait (", "wait (subprocess.py)", NULL};
+
 const RuntimeOps python_ops = {
     .name = "python",
     .consequence = "Python functions have no names",
@@ -83,6 +98,8 @@ const RuntimeOps python_ops = {
     .spelling = python_spell_symbol,
     .takes_lock = python_takes_lock,
     .origin = python_origin,
+    .idle_functions = idle_functions,
+    .busy_functions = busy_functions,
     .captured_kind = FRAME_PYTHON,
     .coroutine_marker = "[greenlet]",
     .lay_out = lay_out,

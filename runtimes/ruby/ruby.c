@@ -26,6 +26,8 @@ static bool has_file_name(const char *module) {
     return startswith(module, "libruby.") || startswith(module, "libruby-");
 }
 
+static const char *const idle_functions[] = {"pop (C)", "pop (thread_sync.rb)", "join (C)", NULL};
+
 const RuntimeOps ruby_ops = {
     .name = "ruby",
     .consequence = "Ruby methods have no names",
@@ -35,6 +37,7 @@ const RuntimeOps ruby_ops = {
     .title = ruby_title,
     .takes_lock = ruby_takes_lock,
     .origin = ruby_frame_origin,
+    .idle_functions = idle_functions,
     .captured_kind = FRAME_RUBY,
     .links_before_loop = true,
     .lay_out = lay_out,

@@ -7,6 +7,7 @@ import { DAY, HOUR, formatCount, formatSpan, formatValue, threeDigits } from "./
 import { FunctionsPanel } from "./functions.js";
 import { Pane } from "./pane.js";
 import { lengthOf } from "./scope.js";
+import { ThreadsPanel } from "./threads.js";
 
 /** @import { Answer, Comparison } from "./api.js" */
 /** @import { Profile } from "./flame_tree.js" */
@@ -21,13 +22,16 @@ const BASELINE_OFFSETS = {
   "at the same time": "0",
 };
 
+const TABS = { flame: "Flame graph", functions: "Functions", threads: "Threads" };
+
 /** Merging more stacks takes many seconds of the host's CPU, so nobody should do it unawares. */
 const MAX_SAMPLES_UNASKED = 10e6;
 
 /** @param {Answer} answer */
-function amountOf({ total, unit, samples }) {
-  if (samples === 0) return "no samples";
-  return `${formatValue(total, unit)} in ${formatCount(samples, "sample")}`;
+function amountOf({ total, unit, samples, idle }) {
+  const apart = idle ? `, besides ${formatValue(idle, unit)} of idle threads` : "";
+  if (samples === 0) return `no samples${apart}`;
+  return `${formatValue(total, unit)} in ${formatCount(samples, "sample")}${apart}`;
 }
 
 /** @param {Comparison} answer */
@@ -49,6 +53,8 @@ export class Analysis {
   #comparison;
   #flamePane;
   #functions;
+  #threads;
+  #idle;
   #vast;
   #drawVast = false;
   #summary = element("output", { className: "summary", "aria-label": "Selected" });
@@ -64,7 +70,11 @@ export class Analysis {
       return notice;
     });
     this.#functions = new FunctionsPanel(change, (answer) => this.#summarise(answer));
-    this.#tabs = tabs({ flame: "Flame graph", functions: "Functions" }, (tab) => change({ tab }));
+    this.#threads = new ThreadsPanel((summary, warnings) => this.#say(summary, warnings));
+    this.#tabs = tabs(TABS, (tab) => change({ tab }));
+    this.#idle = button("Idle", () => change({ idle: !this.#scope?.view.idle }), {
+      title: "Include threads that only wait for work",
+    });
     this.#compare = button("Compare", () => change({ compare: !this.#scope?.view.compare }), {
       title: "Show what changed since a baseline ( c )",
     });
@@ -98,7 +108,7 @@ export class Analysis {
     const advice =
       "A flame graph of this many samples takes a while. Drag across the timeline to select less. ";
     this.#vast = element("p", { className: "notice" }, advice, insist);
-    this.flame.controls.append(this.#compare);
+    this.flame.controls.append(this.#idle, this.#compare);
     this.root = element(
       "section",
       { className: "card analysis", "aria-label": "Stacks" },
@@ -108,27 +118,34 @@ export class Analysis {
       this.#vast,
       this.#flamePane.root,
       this.#functions.root,
+      this.#threads.root,
     );
   }
 
   /** @param {Scope} scope */
   show(scope) {
     const { view, baseline, fixedBaseline } = scope;
-    const asTable = view.tab === "functions";
+    const tab = Object.hasOwn(TABS, view.tab) ? view.tab : "flame";
+    const [asTable, asThreads] = [tab === "functions", tab === "threads"];
     this.#scope = scope;
-    this.#tabs.select(asTable ? "functions" : "flame");
+    this.#tabs.select(tab);
     this.root.classList.toggle("as-table", asTable);
     const vast = !scope.selected && scope.samplesInRange(scope.event) > MAX_SAMPLES_UNASKED;
-    this.#vast.hidden = asTable || !vast || this.#drawVast;
-    this.#flamePane.root.hidden = asTable || !this.#vast.hidden;
+    this.#vast.hidden = tab !== "flame" || !vast || this.#drawVast;
+    this.#flamePane.root.hidden = tab !== "flame" || !this.#vast.hidden;
     this.#functions.root.hidden = !asTable;
-    this.#comparison.hidden = !baseline;
+    this.#threads.root.hidden = !asThreads;
+    this.flame.controls.hidden = asThreads;
+    this.#comparison.hidden = !baseline || asThreads;
+    this.#idle.hidden = !scope.hasIdleThreads;
+    setPressed(this.#idle, view.idle);
     setPressed(this.#compare, view.compare);
     this.#normalize.value = view.normalize;
     const labels = fixedBaseline ? [] : Object.keys(BASELINE_OFFSETS);
     this.#offset.value = labels.find((label) => BASELINE_OFFSETS[label] === view.earlier) ?? "";
     this.flame.search.value = view.search;
     if (asTable) return this.#functions.show(scope);
+    if (asThreads) return this.#threads.show(scope);
     if (!this.#vast.hidden) {
       this.#summary.value = this.#baseline.value = "";
       fill(this.#warnings);
@@ -141,6 +158,15 @@ export class Analysis {
   }
 
   /**
+   * @param {string} summary
+   * @param {string[]} warnings
+   */
+  #say(summary, warnings) {
+    this.#summary.value = summary;
+    fill(this.#warnings, ...warnings.map((text) => element("p", {}, text)));
+  }
+
+  /**
    * Shows what an answer rests on.
    * @param {Comparison} answer
    * @returns {string} Why there is nothing to draw, or "".
@@ -149,10 +175,10 @@ export class Analysis {
     const { base: baseline, samples, window, warnings } = answer;
     // Thinned data cannot be split, so the answer may be of more than was selected.
     const isWider = this.#scope && lengthOf(window) > lengthOf(this.#scope.selection);
-    this.#summary.value = amountOf(answer) + (isWider ? ` of ${formatSpan(window)}` : "");
+    this.#say(amountOf(answer) + (isWider ? ` of ${formatSpan(window)}` : ""), warnings);
     this.#baseline.value = describeBaseline(answer);
-    fill(this.#warnings, ...warnings.map((text) => element("p", {}, text)));
     if (samples > 0 || baseline?.samples) return "";
+    if (answer.idle) return "All of these threads only waited for work. Idle shows them.";
     const lack = `No ${this.#scope?.event} samples in ${formatSpan(window)}.`;
     if (answer.events_off.length > 0 && !answer.isRecorded) return lack;
     const remedy = this.#scope?.view.filter.length ? "Remove a filter or select" : "Select";

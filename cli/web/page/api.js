@@ -14,6 +14,7 @@
  * @property {string} unit
  * @property {number} samples
  * @property {number} total
+ * @property {number} [idle] What was set apart from the total.
  * @property {string[]} warnings
  *
  * @typedef {{name: string, unit: string, shape: string, stacks: boolean, samples: number, period: number | null}} EventType

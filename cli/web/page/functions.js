@@ -170,10 +170,10 @@ export class FunctionsPanel {
     this.#calls.root.hidden = showsSource;
     this.#source.root.hidden = !showsSource;
     return Promise.all([
-      this.#functions.show(apiUrl("functions", scope.comparison())),
+      this.#functions.show(apiUrl("functions", [...scope.comparison(), ...scope.ranking()])),
       name &&
         (showsSource
-          ? this.#source.show(apiUrl("source", [...scope.parameters(), ...identity]))
+          ? this.#source.show(apiUrl("source", [...scope.stacks(), ...identity]))
           : this.#calls.show(apiUrl("calls", [...scope.comparison(), ...identity]))),
     ]);
   }

@@ -31,6 +31,8 @@ export const DEFAULT_VIEW = {
   counters: true,
   group: "process",
   tab: "flame",
+  /** Whether stacks include the threads that only wait for work. */
+  idle: false,
   inverted: false,
   zoom: "",
   search: "",
@@ -51,6 +53,9 @@ export const DEFAULT_VIEW = {
  */
 
 const WALL_EVENTS = ["cpu", "off-cpu"];
+const EVENTS_WITH_IDLE_THREADS = ["off-cpu", "wall", "wakeup"];
+/** Their stacks end in the kernel or a library, which says little. */
+const EVENTS_OF_OWN_CODE = [...EVENTS_WITH_IDLE_THREADS, "lock", "growth", "malloc"];
 /** Counters that share a lane. A CPU that waits for I/O or is stolen is not in use. */
 const COUNTER_FAMILIES = {
   "host.cpu": /^host\.cpu\.(user|system)$/,
@@ -61,6 +66,7 @@ const UNDRAWN_EVENTS = ["mark", "host.cpu.idle"];
 /** These change only how the stacks are shown, so they need not redraw the rest of the page. */
 const STACK_FIELDS = [
   "tab",
+  "idle",
   "inverted",
   "zoom",
   "search",
@@ -163,6 +169,7 @@ export class Scope {
     if (WALL_EVENTS.every((name) => this.eventNames.includes(name))) this.eventNames.push("wall");
     this.event = view.event || (this.eventNames[0] ?? "cpu");
     if (!this.eventNames.includes(this.event)) this.eventNames.push(this.event);
+    this.hasIdleThreads = EVENTS_WITH_IDLE_THREADS.includes(this.event);
   }
 
   /**
@@ -203,13 +210,31 @@ export class Scope {
   }
 
   /**
-   * The selection's parameters and, in a comparison, the baseline's.
+   * The selection's parameters for its stacks.
+   * @returns {Parameters}
+   */
+  stacks() {
+    const hides = this.hasIdleThreads && !this.view.idle;
+    return hides ? [["idle", "hide"], ...this.parameters()] : this.parameters();
+  }
+
+  /**
+   * What a ranking of functions needs besides, unless a filter chooses the frames.
+   * @returns {Parameters}
+   */
+  ranking() {
+    const chosen = this.filters((selector) => ["frames", "leaf"].includes(selector));
+    return EVENTS_OF_OWN_CODE.includes(this.event) && chosen.length === 0 ? [["leaf", "own"]] : [];
+  }
+
+  /**
+   * The parameters for the selection's stacks and, in a comparison, the baseline's.
    * @returns {Parameters}
    */
   comparison() {
-    if (!this.baseline) return this.parameters();
+    if (!this.baseline) return this.stacks();
     return [
-      ...this.parameters(),
+      ...this.stacks(),
       ...spanParameters(this.baseline, "base-"),
       ...this.view.filter.filter((filter) => filter.startsWith("base-")).map(splitFilter),
       ["normalize", this.view.normalize],

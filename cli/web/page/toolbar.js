@@ -15,7 +15,7 @@ import { zoneName } from "./zone.js";
 const RECENT = { "1m": MINUTE, "5m": 5 * MINUTE, "1h": HOUR, "1d": DAY, "7d": 7 * DAY, All: 0 };
 const SELECTORS = [
   ...["app", "unit", "process", "pid", "thread", "tid", "cpu", "user", "container", "pod"],
-  ...["cgroup", "host", "label", "descendants", "match", "exclude", "frames"],
+  ...["cgroup", "host", "label", "descendants", "match", "exclude", "frames", "leaf"],
 ];
 
 /**

@@ -1,0 +1,76 @@
+#include "base/log.h"
+#include "cli/common/report.h"
+#include "cli/verbs.h"
+#include "report/long_waits.h"
+#include "report/warnings.h"
+
+#define DEFAULT_LIMIT 20
+
+static int option_limit(const Option *option, const char *value, Error *error) {
+    int r = option_unsigned(option, value, error);
+    uint32_t limit = *(uint32_t *)option->target;
+    return r >= 0 && (limit == 0 || limit > LONG_WAITS_MAX)
+               ? error_set(error, -EINVAL, "expected 1 to %d", LONG_WAITS_MAX)
+               : r;
+}
+
+static void warn_of_sums(const Coverage *coverage, json_t *warnings) {
+    const EventCoverage *event = coverage_find_event(coverage, coverage->event.name);
+    if (event && event->longest_period > 0)
+        warnings_add(warnings,
+                     "waits were sampled, so only those of a second or more show, each without its "
+                     "first and last moments; for all of them, name off-cpu in 'events'");
+    if (coverage->resolution > 0)
+        warnings_add(warnings, "thinned data has no single waits");
+}
+
+static int print_waits(Reading *reading, const Coverage *coverage, const json_t *rows) {
+    static const Column columns[] = {
+        {"time", "SINCE", COLUMN_TIME},
+        {"duration", "WAITED", COLUMN_SPAN},
+        {"state", NULL, COLUMN_TEXT, .optional = true},
+        {"app", NULL, COLUMN_TEXT},
+        {"thread", NULL, COLUMN_TEXT},
+        {"function", NULL, COLUMN_TEXT},
+        {"waker_thread", "WOKEN BY", COLUMN_TEXT, .optional = true},
+        {"waker_function", "IN", COLUMN_TEXT, .optional = true},
+        {0},
+    };
+    Grid grid = {.window = coverage_window(coverage)};
+    grid_add(&grid, columns);
+    json_auto_t *summary = report_summary(reading, coverage, 0);
+    warn_of_sums(coverage, json_object_get(summary, "warnings"));
+    if (coverage->samples > 0 && json_array_size(rows) == 0)
+        log_info("no single wait was recorded; 'retroprof top --event %s' sums them",
+                 coverage->event.name);
+    return report_print(reading, coverage, summary, &grid, grid_rows_of(rows));
+}
+
+int verb_waits(int argc, char **argv) {
+    uint32_t limit = DEFAULT_LIMIT;
+    const Option options[] = {
+        {"limit", 'n', "ROWS", "Show so many (20)", option_limit, &limit},
+        {0},
+    };
+    const Usage usage = {
+        .synopsis = "[--limit ROWS] [OPTION]...",
+        .description =
+            "Lists the longest single waits: when, how long, who, in which of the program's\n"
+            "functions, and who ended them where the event wakeup was recorded. Threads\n"
+            "that only wait for work are left out.",
+        .examples = "retroprof waits --around 03:12 --unit shop\n"
+                    "retroprof waits --event lock --since 1h --limit 5",
+        .options = options,
+    };
+    CLEANUP(reading_clear) Reading reading = {0};
+    int status = reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv);
+    if (status != EXIT_SUCCESS)
+        return status;
+    reading.request.selection.hides_idle |= !request_get(&reading.request, "idle");
+
+    json_auto_t *rows = NULL;
+    CLEANUP(coverage_clear) Coverage coverage = {0};
+    Error error;
+    int r = long_waits_query(&reading.query, limit, &rows, &coverage, &error);
+    return reading_exit_status(&reading, r, &error) ?: print_waits(&reading, &coverage, rows);
+}

@@ -1,0 +1,201 @@
+/* Waits at the defaults: runs the surveys that wait_estimator.h works from, and takes the stacks
+ * that it chooses. Samples are made after the next drain, when their processes are up to date. */
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "base/units.h"
+#include "daemon/sources/stuck_threads.h"
+#include "daemon/sources/wait_estimator.h"
+#include "daemon/sources/wait_sample.h"
+#include "store/format.h"
+
+/* These three are for the default frequency, and follow a higher one up to MAX_SPEED_UP. */
+#define INTERVAL NSEC_PER_SEC
+#define STACKS_PER_SECOND_AND_CPU 1.5
+/* Surveys of many threads are further apart, to stay within this share of the machine. */
+#define MAX_SHARE_OF_MACHINE 0.00025
+#define DEFAULT_FREQUENCY 49.0
+#define MAX_SPEED_UP 10.0
+
+#define MIN_CPUS 2
+#define MAX_CPUS 32
+#define MAX_INTERVAL (10 * NSEC_PER_SEC)
+#define BACKLOG_INTERVAL (100 * NSEC_PER_MSEC)
+#define MAX_OUTPUT_SIZE (64 * MIB)
+
+typedef struct SurveySource {
+    const SourceConfig *config;
+    struct survey_orders *orders;
+    WaitEstimator estimator;
+    nsec_t period;
+    double max_share_of_cpu;
+    nsec_t due_at;
+    Buffer output;
+    Table chosen; /* by thread id: a WaitChoice, until its sample is made */
+} SurveySource;
+
+static int init(void *state, const SourceConfig *config) {
+    void *orders = mmap(NULL, sizeof(struct survey_orders), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        programs_map_fd(config->programs, "survey_orders"), 0);
+    if (orders == MAP_FAILED)
+        return negative_errno();
+    double speed_up = MIN(MAX(config->frequency / DEFAULT_FREQUENCY, 1), MAX_SPEED_UP);
+    double cpus = MIN(MAX((double)sysconf(_SC_NPROCESSORS_ONLN), MIN_CPUS), MAX_CPUS);
+    nsec_t now = clock_now(CLOCK_MONOTONIC);
+    *(SurveySource *)state = (SurveySource){
+        .config = config,
+        .orders = orders,
+        .estimator = wait_estimator_new(orders, STACKS_PER_SECOND_AND_CPU * cpus * speed_up, now),
+        .period = floor_millisecond((nsec_t)(INTERVAL / speed_up)),
+        .max_share_of_cpu = MAX_SHARE_OF_MACHINE * cpus * speed_up,
+        .due_at = now,
+        .chosen = TABLE_OF(uint32_t, WaitChoice),
+    };
+    return 0;
+}
+
+static void clear(void *state) {
+    SurveySource *source = state;
+    if (source->orders)
+        munmap(source->orders, sizeof(*source->orders));
+    wait_estimator_clear(&source->estimator);
+    buffer_clear(&source->output);
+    table_clear(&source->chosen);
+}
+
+static int run_iterator(SurveySource *source, bool takes_stacks) {
+    source->orders->takes_stacks = takes_stacks;
+    source->output.bytes.count = 0;
+    CLEANUP(closep) int fd = programs_iterate(source->config->programs, "survey_threads");
+    return fd < 0 ? fd : file_read_fd(fd, MAX_OUTPUT_SIZE, &source->output);
+}
+
+static void tally(const SurveySource *source, const char *name, uint64_t amount) {
+    if (amount > 0)
+        (void)store_writer_tally(source->config->sink.writer, name, amount);
+}
+
+static int take_stacks(SurveySource *source) {
+    source->output.bytes.count = 0;
+    ARRAY_FOREACH(choice, &source->estimator.choices) {
+        WaitChoice *kept = table_ensure(&source->chosen, &choice->thread.tid);
+        if (!kept)
+            return -ENOMEM;
+        *kept = *choice;
+        source->orders->is_chosen[choice->thread.tid % WAIT_MAX_THREADS] = true;
+    }
+    int r = source->chosen.count > 0 ? run_iterator(source, true) : 0;
+    ARRAY_FOREACH(choice, &source->estimator.choices)
+        source->orders->is_chosen[choice->thread.tid % WAIT_MAX_THREADS] = false;
+    return r;
+}
+
+static int survey(SurveySource *source) {
+    WaitEstimator *estimator = &source->estimator;
+    nsec_t last = estimator->surveyed_at, now = clock_now(CLOCK_MONOTONIC);
+    int r = run_iterator(source, false);
+    if (r < 0)
+        return r;
+    r = wait_estimator_survey(estimator, now, (const void *)source->output.bytes.items,
+                              source->output.bytes.count / sizeof(struct surveyed_thread),
+                              stuck_threads_allowance(source->config));
+    ARRAY_FOREACH(key, &estimator->ended)
+        open_waits_end(source->config->sink.open_waits, *key, last);
+    tally(source, "missed.waits", estimator->unfollowed);
+    return r ?: take_stacks(source);
+}
+
+static void survey_and_plan(void *state) {
+    SurveySource *source = state;
+    nsec_t cpu_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
+    if (survey(source) < 0) {
+        source->output.bytes.count = 0;
+        tally(source, "missed.scans_for_waits", 1);
+    }
+    double cost = (double)(clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    nsec_t interval =
+        MIN(MAX((nsec_t)(cost / source->max_share_of_cpu), source->period), MAX_INTERVAL);
+    if (source->estimator.has_backlog && open_waits_unnamed(source->config->sink.open_waits) == 0)
+        interval = BACKLOG_INTERVAL;
+    /* At no fixed phase, or it would always meet a periodic program in the same place. */
+    source->due_at = clock_now(CLOCK_MONOTONIC) +
+                     (nsec_t)((double)interval * (0.75 + erand48(source->estimator.seed) / 2));
+}
+
+static nsec_t due_at(const void *state) {
+    return ((const SurveySource *)state)->due_at;
+}
+
+static void before_drain(void *state) {
+    if (clock_now(CLOCK_MONOTONIC) >= due_at(state))
+        survey_and_plan(state);
+}
+
+/* In whole milliseconds, which take less room in a store. */
+static struct sample_detail describe(const SurveySource *source, const WaitChoice *choice) {
+    struct sample_detail detail = {.wait = {choice->since, .state = choice->thread.state}};
+    detail.wait.is_open = choice->value == 0;
+    if (detail.wait.is_open)
+        return detail;
+    detail.value = MAX(floor_millisecond((nsec_t)choice->value + NSEC_PER_MSEC / 2), NSEC_PER_MSEC);
+    detail.wait.duration =
+        MAX(floor_millisecond(source->estimator.surveyed_at - choice->since), NSEC_PER_MSEC);
+    detail.wait.survey_period = source->period;
+    return detail;
+}
+
+static void add_sample(SurveySource *source, StuckThreads *threads, const WaitChoice *choice,
+                       const struct stuck_thread *thread) {
+    struct sample_detail detail = describe(source, choice);
+    struct wait_key key = {choice->thread.tid, choice->since};
+    if (detail.wait.is_open && open_waits_add(source->config->sink.open_waits, key) < 0)
+        return;
+    struct {
+        struct stuck_thread thread;
+        __u64 words[KERNEL_MAX_FRAMES];
+    } copy = {*thread};
+    memcpy(copy.words, thread + 1, thread->sample.word_count * sizeof(__u64));
+    /* It has moved since the survey. What it was chosen for is the wait that the survey saw. */
+    if (thread->stop.switches != choice->thread.switches || thread->stop.state == WAIT_NONE) {
+        struct thread_stop *stop = &copy.thread.stop;
+        if (stop->position.pc != choice->thread.pc ||
+            stop->position.registers[UNWIND_RSP] != choice->thread.sp)
+            copy.thread.sample.word_count = copy.thread.sample.kernel_words = 0;
+        stop->switches = choice->thread.switches;
+        stop->position.pc = choice->thread.pc;
+        stop->position.registers[UNWIND_RSP] = choice->thread.sp;
+    }
+    copy.thread.stop.state = choice->thread.state;
+    detail.wait.is_futex = choice->thread.is_futex;
+    stuck_threads_add(threads, &copy.thread, &detail);
+}
+
+static void after_drain(void *state, nsec_t stopped_at) {
+    SurveySource *source = state;
+    CLEANUP(stuck_threads_start) StuckThreads threads = {source->config, EVENT_SAMPLED_WAITS};
+    Cursor output = cursor_of(source->output.bytes.items, source->output.bytes.count);
+    for (const struct stuck_thread *thread; (thread = stuck_thread_read(&output));) {
+        const WaitChoice *choice = table_get(&source->chosen, &thread->sample.task.tid);
+        if (choice && choice->thread.started_at == thread->handle.started_at) {
+            add_sample(source, &threads, choice, thread);
+            table_remove(&source->chosen, &thread->sample.task.tid);
+        }
+    }
+    tally(source, "missed.waits", source->chosen.count); /* they ended in between */
+    table_clear(&source->chosen);
+    buffer_clear(&source->output);
+    if (stopped_at)
+        open_waits_cut(source->config->sink.open_waits, stopped_at);
+}
+
+const SourceOps survey_source = {
+    .events = EVENT_BIT(EVENT_SAMPLED_WAITS),
+    .state_size = sizeof(SurveySource),
+    .init = init,
+    .clear = clear,
+    .store = wait_sample_store,
+    .due_at = due_at,
+    .before_drain = before_drain,
+    .after_drain = after_drain,
+    .stop = survey_and_plan,
+};

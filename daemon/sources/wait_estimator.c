@@ -1,0 +1,263 @@
+#include "daemon/sources/wait_estimator.h"
+
+#include <math.h>
+
+/* Of the stacks of a second, this share may open waits, and as many again may open routine ones. */
+#define OPENING_SHARE 0.15
+#define MAX_ROUTINE_OPENINGS 32
+/* A wait in a thread's usual place is no routine once it has lasted this long. */
+#define MAX_ROUTINE_WAIT NSEC_PER_MINUTE
+/* However few places there are, one thread gets no sample for less than this part of an interval.
+ */
+#define MAX_SAMPLES_PER_INTERVAL 4
+/* A sample is spread back over the time that its stride took to fill, up to this. */
+#define MAX_SPREAD (30 * NSEC_PER_SEC)
+#define PLACE_LIFETIME NSEC_PER_MINUTE
+
+typedef struct Thread {
+    struct surveyed_thread last;
+    nsec_t blocked, runnable; /* owed; below 0 while the scheduler's counts lag */
+    nsec_t still_since;       /* the first survey that saw its present wait */
+    nsec_t open_since;        /* or 0 */
+    uint64_t usual_place;     /* that of its last open wait */
+    uint32_t survey;
+    bool is_newcomer;
+} Thread;
+
+typedef struct Place {
+    double position, point; /* within the stride, as fractions of it */
+    nsec_t owed;            /* in this survey */
+    nsec_t first_seen, last_seen;
+} Place;
+
+WaitEstimator wait_estimator_new(struct survey_orders *orders, double stacks_per_second,
+                                 uint64_t seed) {
+    double openings = OPENING_SHARE * stacks_per_second;
+    orders->survey = 1;
+    return (WaitEstimator){
+        .orders = orders,
+        .stacks_per_second = stacks_per_second,
+        .openings = {WAIT_MAX_THREADS, openings, WAIT_MAX_THREADS},
+        .routine_openings = {MAX_ROUTINE_OPENINGS, openings, MAX_ROUTINE_OPENINGS},
+        .seed = {seed, seed >> 16, seed >> 32},
+        .threads = TABLE_OF(uint32_t, Thread),
+        .places = TABLE_OF(uint64_t, Place),
+    };
+}
+
+void wait_estimator_clear(WaitEstimator *estimator) {
+    table_clear(&estimator->threads);
+    table_clear(&estimator->places);
+    array_clear(&estimator->choices);
+    array_clear(&estimator->ended);
+}
+
+static void allowance_renew(Allowance *allowance, nsec_t elapsed) {
+    allowance->left = fmin(allowance->left + allowance->per_second * (double)elapsed / NSEC_PER_SEC,
+                           allowance->most);
+}
+
+static bool allowance_take(Allowance *allowance) {
+    bool has_one = allowance->left >= 1;
+    allowance->left -= has_one;
+    return has_one;
+}
+
+static bool is_blocked(const struct surveyed_thread *thread) {
+    return thread->state < WAIT_RUNNABLE;
+}
+
+static int close_wait(WaitEstimator *estimator, Thread *thread) {
+    struct wait_key key = {thread->last.tid, thread->open_since};
+    thread->open_since = 0;
+    return key.since ? ARRAY_PUSH(&estimator->ended, key) : 0;
+}
+
+static void add_interval(Thread *thread, const struct surveyed_thread *found, nsec_t elapsed) {
+    const struct surveyed_thread *last = &thread->last;
+    nsec_t delay = (nsec_t)(found->run_delay - last->run_delay);
+    nsec_t rest = elapsed - (nsec_t)(found->cpu_time - last->cpu_time) - delay;
+    thread->runnable += delay;
+    /* A thread that never slept lost the rest to a hypervisor, to interrupts or to a CPU limit. */
+    *(found->sleeps == last->sleeps && !is_blocked(last) ? &thread->runnable : &thread->blocked) +=
+        rest;
+}
+
+static int follow(WaitEstimator *estimator, const struct surveyed_thread *found, nsec_t now) {
+    Thread *thread = table_get(&estimator->threads, &found->tid);
+    if (!thread && estimator->threads.count >= WAIT_MAX_THREADS) {
+        estimator->unfollowed++;
+        return 0;
+    }
+    if (!thread && !(thread = table_ensure(&estimator->threads, &found->tid)))
+        return -ENOMEM;
+
+    const struct surveyed_thread *last = &thread->last;
+    bool is_known = thread->survey && last->started_at == found->started_at &&
+                    last->cpu_time <= found->cpu_time;
+    bool is_still =
+        is_known && is_blocked(last) && is_blocked(found) && last->cpu_time == found->cpu_time;
+    int r = is_still ? 0 : close_wait(estimator, thread);
+    if (!is_known) {
+        bool was_born =
+            estimator->surveyed_at && (nsec_t)found->started_at > estimator->surveyed_at;
+        *thread = (Thread){.runnable = was_born ? (nsec_t)found->run_delay : 0,
+                           .is_newcomer = estimator->surveyed_at != 0};
+    } else if (!thread->open_since) {
+        add_interval(thread, found, now - estimator->surveyed_at);
+    }
+    thread->still_since = is_still ? thread->still_since : now;
+    thread->last = *found;
+    thread->survey = estimator->orders->survey;
+    return r;
+}
+
+static struct thread_mark *mark_of(const WaitEstimator *estimator, const Thread *thread) {
+    return &estimator->orders->marks[thread->last.tid % WAIT_MAX_THREADS];
+}
+
+static uint32_t fingerprint_of(const Thread *thread) {
+    return sleep_fingerprint(thread->last.tid, thread->last.cpu_time);
+}
+
+static int forget_the_gone(WaitEstimator *estimator) {
+    uint32_t survey = estimator->orders->survey;
+    for (size_t i = estimator->threads.count; i-- > 0;) {
+        Thread *thread = table_value(&estimator->threads, i);
+        struct thread_mark *mark = mark_of(estimator, thread);
+        bool has_mark = mark->fingerprint == fingerprint_of(thread);
+        if (thread->survey == survey || (thread->open_since && has_mark && mark->survey == survey))
+            continue;
+        mark->fingerprint = has_mark ? 0 : mark->fingerprint;
+        if (close_wait(estimator, thread) < 0)
+            return -ENOMEM;
+        table_remove_at(&estimator->threads, i);
+    }
+    return 0;
+}
+
+/* Threads that wake every few seconds would otherwise use up the stacks for nothing new. */
+static bool may_open(WaitEstimator *estimator, const Thread *thread, nsec_t now) {
+    bool is_routine =
+        thread->last.place == thread->usual_place && now - thread->still_since < MAX_ROUTINE_WAIT;
+    return allowance_take(is_routine ? &estimator->routine_openings : &estimator->openings);
+}
+
+static int open_long_wait(WaitEstimator *estimator, Thread *thread, nsec_t now,
+                          size_t max_openings) {
+    if (thread->still_since == now || thread->open_since)
+        return 0;
+    if (estimator->choices.count >= max_openings) {
+        estimator->has_backlog = estimator->openings.left >= 1;
+        return 0;
+    }
+    if (!may_open(estimator, thread, now))
+        return 0;
+    thread->open_since = estimator->surveyed_at;
+    thread->usual_place = thread->last.place;
+    thread->blocked -= now - estimator->surveyed_at;
+    return ARRAY_PUSH(&estimator->choices, (WaitChoice){thread->last, thread->open_since});
+}
+
+/* What the thread owes to the place that it is in, or NULL. */
+static nsec_t *debt_of(Thread *thread) {
+    nsec_t *owed = is_blocked(&thread->last) ? &thread->blocked : &thread->runnable;
+    return thread->open_since || thread->last.state == WAIT_NONE || *owed <= 0 ? NULL : owed;
+}
+
+static int add_to_place(WaitEstimator *estimator, Thread *thread, nsec_t now) {
+    /* No survey sees the time between the last one and a thread's end, and most short threads are
+     * never seen at all. Counting a first sight as a whole interval makes up for both. */
+    if (thread->is_newcomer && is_blocked(&thread->last)) {
+        thread->blocked = MAX(thread->blocked, now - estimator->surveyed_at);
+        thread->is_newcomer = false;
+    }
+    const nsec_t *owed = debt_of(thread);
+    Place *place = owed ? table_ensure(&estimator->places, &thread->last.place) : NULL;
+    if (!place)
+        return owed ? -ENOMEM : 0;
+    if (!place->last_seen)
+        *place = (Place){.point = erand48(estimator->seed), .first_seen = estimator->surveyed_at};
+    place->owed = (place->last_seen == now ? place->owed : 0) + *owed;
+    place->last_seen = now;
+    return 0;
+}
+
+static double importance_of(const Place *place, nsec_t elapsed) {
+    double threads = (double)place->owed / (double)elapsed;
+    return fmin(threads, sqrt(threads));
+}
+
+/* The number of samples for each unit of importance. Forgets the places that are out of use. */
+static double share_out_samples(WaitEstimator *estimator, nsec_t now) {
+    nsec_t elapsed = now - estimator->surveyed_at;
+    double importance = 0;
+    for (size_t i = estimator->places.count; i-- > 0;) {
+        const Place *place = table_value(&estimator->places, i);
+        if (place->last_seen == now)
+            importance += importance_of(place, elapsed);
+        else if (now - place->last_seen > PLACE_LIFETIME ||
+                 estimator->places.count > WAIT_MAX_THREADS)
+            table_remove_at(&estimator->places, i);
+    }
+    double samples = estimator->stacks_per_second * (double)elapsed / NSEC_PER_SEC;
+    return fmin(samples / importance, MAX_SAMPLES_PER_INTERVAL);
+}
+
+/* Moves on by less than a stride, and returns how many points that passes. */
+static unsigned advance(WaitEstimator *estimator, Place *place, double fraction) {
+    double end = place->position + fraction;
+    unsigned points = place->position <= place->point && place->point < end;
+    if (end >= 1) {
+        end -= 1;
+        place->point = erand48(estimator->seed);
+        points += place->point < end;
+    }
+    place->position = end;
+    return points;
+}
+
+static int settle_debt(WaitEstimator *estimator, Thread *thread, nsec_t now, double rate) {
+    nsec_t *owed = debt_of(thread), elapsed = now - estimator->surveyed_at;
+    Place *place = owed ? table_get(&estimator->places, &thread->last.place) : NULL;
+    if (!place)
+        return 0;
+    double samples = rate * importance_of(place, elapsed), stride = (double)place->owed / samples;
+    double fraction = (double)*owed / stride;
+    uint64_t value =
+        fraction >= 1 ? (uint64_t)*owed : (uint64_t)(advance(estimator, place, fraction) * stride);
+    *owed = 0;
+    nsec_t spread = (nsec_t)fmin(fmax((double)elapsed / samples, (double)elapsed), MAX_SPREAD);
+    nsec_t since = MAX(now - spread, place->first_seen);
+    return value ? ARRAY_PUSH(&estimator->choices, (WaitChoice){thread->last, since, value}) : 0;
+}
+
+int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct surveyed_thread *found,
+                          size_t count, size_t max_openings) {
+    estimator->choices.count = estimator->ended.count = estimator->unfollowed = 0;
+    estimator->has_backlog = false;
+    allowance_renew(&estimator->openings, now - estimator->surveyed_at);
+    allowance_renew(&estimator->routine_openings, now - estimator->surveyed_at);
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < count; i++)
+        r = follow(estimator, &found[i], now);
+    r = r ?: forget_the_gone(estimator);
+
+    for (size_t i = 0; r >= 0 && i < count; i++) {
+        Thread *thread = table_get(&estimator->threads, &found[i].tid);
+        if (!thread)
+            continue;
+        r = open_long_wait(estimator, thread, now, max_openings)
+                ?: add_to_place(estimator, thread, now);
+        if (thread->open_since)
+            mark_of(estimator, thread)->fingerprint = fingerprint_of(thread);
+    }
+    double rate = share_out_samples(estimator, now);
+    for (size_t i = 0; r >= 0 && i < count; i++) {
+        Thread *thread = table_get(&estimator->threads, &found[i].tid);
+        r = thread ? settle_debt(estimator, thread, now, rate) : 0;
+    }
+    estimator->surveyed_at = now;
+    estimator->orders->survey++;
+    return r;
+}

@@ -1,0 +1,58 @@
+/* Estimates where threads wait, from surveys that list them about once a second.
+ *
+ * How long a thread was blocked, and how long ready, follows exactly from the scheduler's counts.
+ * Only where is sampled: the time is owed until a survey finds the thread in that state, and then
+ * goes to the place that it is in. A survey comes at a random moment, so it finds each place as
+ * often as its share of the time.
+ *
+ * A stack costs far more than a line of a survey, so few are taken. The time of each place is laid
+ * end to end and cut into strides, with one point at random in each; the thread under a point is
+ * chosen, and stands for the stride. So a place's total is off by one stride at most. Larger places
+ * get more samples, but only by the root of their time, so that an idle pool does not use up all.
+ *
+ * A thread that has not run between two surveys is in one long wait. That is opened with a stack of
+ * its own, and counts from the first survey that saw it to the last. It then costs next to nothing.
+ *
+ * Each nanosecond counts in just one of the two ways. This module makes no system call. */
+#pragma once
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/table.h"
+#include "bpf/source_records.h"
+
+/* A thread whose stack is wanted. */
+typedef struct WaitChoice {
+    struct surveyed_thread thread;
+    nsec_t since;
+    uint64_t value; /* what it stands for from then until the survey; 0 to open its wait */
+} WaitChoice;
+
+/* So many a second, saved up to a limit. */
+typedef struct Allowance {
+    double left, per_second, most;
+} Allowance;
+
+typedef struct WaitEstimator {
+    struct survey_orders *orders;
+    double stacks_per_second;
+    Allowance openings, routine_openings;
+    unsigned short seed[3];
+    nsec_t surveyed_at;
+    Table threads, places;
+
+    /* What the last survey came to. */
+    ARRAY(WaitChoice) choices;
+    ARRAY(struct wait_key) ended; /* open waits, whose end is the survey before */
+    size_t unfollowed;            /* threads beyond WAIT_MAX_THREADS */
+    bool has_backlog;             /* more waits could have been opened */
+} WaitEstimator;
+
+WaitEstimator wait_estimator_new(struct survey_orders *orders, double stacks_per_second,
+                                 uint64_t seed);
+void wait_estimator_clear(WaitEstimator *estimator);
+
+/* Takes what BPF found at `now`, and readies the orders for the next survey. Returns 0 or -ENOMEM.
+ */
+int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct surveyed_thread *found,
+                          size_t count, size_t max_openings);
