@@ -42,7 +42,8 @@ struct wait_detail {
     __u16 is_futex;
     __u32 is_open; /* the thread was still waiting, so there is no duration */
     struct wakeup_detail wakeup;
-    __u64 survey_period; /* the daemon's: if not 0, this is an estimate of many waits */
+    __u32 survey_period; /* the daemon's: if not 0, this is an estimate of many waits */
+    __u32 place;         /* likewise */
 };
 
 struct run_detail {
@@ -156,10 +157,9 @@ struct stuck_thread {
 /* A survey writes one for each thread that has no mark. */
 struct surveyed_thread {
     __u32 tid;
-    __u16 state; /* enum wait_state */
-    __u16 is_futex;
-    __u64 pc, sp; /* only while it is blocked */
-    __u64 place;  /* alike for the threads of a process that seem to wait in the same call */
+    __u32 place; /* alike for the threads of a process that seem to wait in the same call */
+    __u32 state; /* enum wait_state */
+    __u32 awaits_child;
     __u64 started_at, cpu_time, run_delay;
     __u64 sleeps, switches;
 };

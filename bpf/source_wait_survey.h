@@ -5,9 +5,6 @@
 
 #include "bpf/waiting_thread.h"
 
-/* HotSpot shifts each thread's stack by a multiple of this. */
-#define STACK_SHIFT 128
-
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(map_flags, BPF_F_MMAPABLE);
@@ -17,15 +14,14 @@ struct {
 } survey_orders SEC(".maps");
 
 static __always_inline void find_place(struct task_struct *task, struct surveyed_thread *found) {
-    found->place = hash_pair(task->tgid, found->state);
-    if (found->state >= WAIT_RUNNABLE)
-        return;
-    const void *registers = saved_registers_of(task);
-    found->pc = SAVED_REGISTER(registers, rip);
-    found->sp = SAVED_REGISTER(registers, rsp);
-    found->is_futex = SAVED_REGISTER(registers, syscall) == SYSCALL_FUTEX;
-    __u64 depth = thread_pointer(task) - found->sp;
-    found->place = hash_pair(found->place, found->pc * STACK_SHIFT + depth % STACK_SHIFT);
+    __u64 place = hash_pair(task->tgid, found->state);
+    if (found->state < WAIT_RUNNABLE) {
+        const void *registers = saved_registers_of(task);
+        __u64 depth = thread_pointer(task) - SAVED_REGISTER(registers, rsp);
+        place = hash_pair(hash_pair(place, SAVED_REGISTER(registers, rip)), depth);
+        found->awaits_child = SAVED_REGISTER(registers, syscall) == SYSCALL_WAIT4;
+    }
+    found->place = place >> 32;
 }
 
 SEC("iter/task")

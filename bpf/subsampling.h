@@ -19,7 +19,9 @@
 
 #define SUBSAMPLING_WINDOW 10000000000ULL
 #define STORM_STRIDES 120 /* in the volume so far, which bounds the error of its total */
-#define MIN_GROWTH_STRIDE (128 << 10)
+/* Growth is always on, so its strides never add up to less than this, and are longer in a storm. */
+#define MIN_GROWTH_VOLUME (24 << 20)
+#define GROWTH_STORM_FACTOR 4
 #define FREE_COPY_DEBT 1000000000ULL
 #define MAX_COPY_DEBT 1700000000ULL
 
@@ -41,9 +43,9 @@ struct stride {
 
 struct bucket {
     __u64 window_start;
-    __u64 volume, least_volume; /* of this window, and twice the last one's */
+    __u64 volume, least_volume; /* of this window, and a multiple of the last one's */
     __u64 samples_left;         /* until a storm; finished strides and long events count */
-    __u64 strides, min_stride;
+    __u64 strides;
     struct stride stride;
     __u64 owed; /* the weight of samples that the ring had no room for */
 };
@@ -84,7 +86,7 @@ static __always_inline __u64 stride_for(const struct bucket *bucket) {
     __u64 strides = bucket->strides;
     if (bucket->samples_left == 0 && strides > STORM_STRIDES)
         strides = STORM_STRIDES;
-    return volume / strides + bucket->min_stride;
+    return volume / strides + 1;
 }
 
 static __always_inline void begin_stride(const struct bucket *bucket, struct stride *stride,
@@ -128,8 +130,8 @@ static __always_inline __u64 samples_before_storm(__u32 id) {
     return id == BUCKET_ALLOC || id >= BUCKET_WAIT ? ~0ULL : settings.samples_per_window;
 }
 
-/* As subsample(), with a line of the caller's own where `stride` is not NULL. The total of that
- * line is then off by one stride too, however many others share the bucket. */
+/* As subsample(). For growth, `stride` is not NULL but on a line of the process's own, whose total
+ * is then off by one stride too, however many others share the bucket. */
 static __always_inline __u64 subsample_along(__u32 id, struct stride *stride, __u64 amount,
                                              __u64 now) {
     struct bucket *bucket = bpf_map_lookup_elem(&buckets, &id);
@@ -137,11 +139,12 @@ static __always_inline __u64 subsample_along(__u32 id, struct stride *stride, __
         return 0;
     __u64 age = now - bucket->window_start;
     if (bucket->window_start == 0 || (__s64)age >= (__s64)SUBSAMPLING_WINDOW) {
-        bucket->least_volume = age < 2 * SUBSAMPLING_WINDOW ? 2 * bucket->volume : 0;
+        __u64 last_volume = age < 2 * SUBSAMPLING_WINDOW ? bucket->volume : 0;
+        bucket->least_volume =
+            stride ? GROWTH_STORM_FACTOR * last_volume + MIN_GROWTH_VOLUME : 2 * last_volume;
         bucket->volume = bucket->stride.length = 0;
         bucket->samples_left = samples_before_storm(id);
         bucket->strides = stride ? settings.growth_strides : settings.samples_per_window;
-        bucket->min_stride = stride ? MIN_GROWTH_STRIDE : 1;
         bucket->window_start = now;
     }
     stride = stride ?: &bucket->stride;

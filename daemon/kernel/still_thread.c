@@ -32,7 +32,7 @@ static bool will_do(const StillThread *thread, const struct thread_stop *now) {
     case STAND_IN_SAME_CALL:
         return thread_stops_in_same_call(found, now);
     case STAND_IN_SAME_STATE:
-        return now->state == found->state;
+        return (now->state == WAIT_RUNNABLE) == (found->state == WAIT_RUNNABLE);
     default:
         return now->switches == found->switches;
     }

@@ -10,7 +10,7 @@
 typedef enum StandIn {
     STAND_IN_NONE,
     STAND_IN_SAME_CALL,  /* a later wait with the same instruction and stack pointers */
-    STAND_IN_SAME_STATE, /* any later one in the same state */
+    STAND_IN_SAME_STATE, /* any later one that is also blocked, or also for a CPU */
 } StandIn;
 
 typedef struct StillThread {

@@ -1,5 +1,6 @@
 /* Waits at the defaults: runs the surveys that wait_estimator.h works from, and takes the stacks
  * that it chooses. Samples are made after the next drain, when their processes are up to date. */
+#include <math.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
@@ -7,19 +8,24 @@
 #include "daemon/sources/stuck_threads.h"
 #include "daemon/sources/wait_estimator.h"
 #include "daemon/sources/wait_sample.h"
+#include "runtimes/idle.h"
 #include "store/format.h"
 
-/* These three are for the default frequency, and follow a higher one up to MAX_SPEED_UP. */
+/* These are for the default frequency, and follow a higher one up to MAX_SPEED_UP. */
 #define INTERVAL NSEC_PER_SEC
-#define STACKS_PER_SECOND_AND_CPU 1.5
-/* Surveys of many threads are further apart, to stay within this share of the machine. */
-#define MAX_SHARE_OF_MACHINE 0.00025
+#define STACKS_PER_SECOND_AND_CPU 0.3
+/* Surveys come up to twice as far apart to stay within the first share of the machine, and further
+ * still to stay within the second, as they do with many thousands of threads. */
+#define USUAL_SHARE 0.0001
+#define GREATEST_SHARE 0.00035
+/* A closer look divides the interval by this. */
+#define HURRY 3
 #define DEFAULT_FREQUENCY 49.0
 #define MAX_SPEED_UP 10.0
 
 #define MIN_CPUS 2
 #define MAX_CPUS 32
-#define MAX_INTERVAL (10 * NSEC_PER_SEC)
+#define MAX_INTERVAL NSEC_PER_MINUTE
 #define BACKLOG_INTERVAL (100 * NSEC_PER_MSEC)
 #define MAX_OUTPUT_SIZE (64 * MIB)
 
@@ -28,8 +34,8 @@ typedef struct SurveySource {
     struct survey_orders *orders;
     WaitEstimator estimator;
     nsec_t period;
-    double max_share_of_cpu;
-    nsec_t due_at;
+    double scale; /* of the shares: the CPUs times the speed-up */
+    nsec_t due_at, last_cost;
     Buffer output;
     Table chosen; /* by thread id: a WaitChoice, until its sample is made */
 } SurveySource;
@@ -47,7 +53,7 @@ static int init(void *state, const SourceConfig *config) {
         .orders = orders,
         .estimator = wait_estimator_new(orders, STACKS_PER_SECOND_AND_CPU * cpus * speed_up, now),
         .period = floor_millisecond((nsec_t)(INTERVAL / speed_up)),
-        .max_share_of_cpu = MAX_SHARE_OF_MACHINE * cpus * speed_up,
+        .scale = cpus * speed_up,
         .due_at = now,
         .chosen = TABLE_OF(uint32_t, WaitChoice),
     };
@@ -105,6 +111,16 @@ static int survey(SurveySource *source) {
     return r ?: take_stacks(source);
 }
 
+static double interval_after(const SurveySource *source, double cost) {
+    const WaitEstimator *estimator = &source->estimator;
+    if (estimator->has_backlog && open_waits_unnamed(source->config->sink.open_waits) == 0)
+        return BACKLOG_INTERVAL;
+    double period = (double)source->period;
+    double interval = fmin(fmax(cost / (USUAL_SHARE * source->scale), period), 2 * period);
+    interval = fmin(fmax(interval, cost / (GREATEST_SHARE * source->scale)), MAX_INTERVAL);
+    return estimator->wants_closer_look ? interval / HURRY : interval;
+}
+
 static void survey_and_plan(void *state) {
     SurveySource *source = state;
     nsec_t cpu_before = clock_now(CLOCK_THREAD_CPUTIME_ID);
@@ -112,14 +128,13 @@ static void survey_and_plan(void *state) {
         source->output.bytes.count = 0;
         tally(source, "missed.scans_for_waits", 1);
     }
-    double cost = (double)(clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
-    nsec_t interval =
-        MIN(MAX((nsec_t)(cost / source->max_share_of_cpu), source->period), MAX_INTERVAL);
-    if (source->estimator.has_backlog && open_waits_unnamed(source->config->sink.open_waits) == 0)
-        interval = BACKLOG_INTERVAL;
+    /* One slow survey must not put off the next. */
+    nsec_t latest = clock_now(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    double cost = (double)MIN(latest, source->last_cost * 3 / 2);
+    source->last_cost = latest;
     /* At no fixed phase, or it would always meet a periodic program in the same place. */
-    source->due_at = clock_now(CLOCK_MONOTONIC) +
-                     (nsec_t)((double)interval * (0.75 + erand48(source->estimator.seed) / 2));
+    double jitter = 0.75 + erand48(source->estimator.seed) / 2;
+    source->due_at = clock_now(CLOCK_MONOTONIC) + (nsec_t)(interval_after(source, cost) * jitter);
 }
 
 static nsec_t due_at(const void *state) {
@@ -141,6 +156,7 @@ static struct sample_detail describe(const SurveySource *source, const WaitChoic
     detail.wait.duration =
         MAX(floor_millisecond(source->estimator.surveyed_at - choice->since), NSEC_PER_MSEC);
     detail.wait.survey_period = source->period;
+    detail.wait.place = choice->place;
     return detail;
 }
 
@@ -155,24 +171,35 @@ static void add_sample(SurveySource *source, StuckThreads *threads, const WaitCh
         __u64 words[KERNEL_MAX_FRAMES];
     } copy = {*thread};
     memcpy(copy.words, thread + 1, thread->sample.word_count * sizeof(__u64));
-    /* It has moved since the survey. What it was chosen for is the wait that the survey saw. */
-    if (thread->stop.switches != choice->thread.switches || thread->stop.state == WAIT_NONE) {
-        struct thread_stop *stop = &copy.thread.stop;
-        if (stop->position.pc != choice->thread.pc ||
-            stop->position.registers[UNWIND_RSP] != choice->thread.sp)
-            copy.thread.sample.word_count = copy.thread.sample.kernel_words = 0;
-        stop->switches = choice->thread.switches;
-        stop->position.pc = choice->thread.pc;
-        stop->position.registers[UNWIND_RSP] = choice->thread.sp;
-    }
-    copy.thread.stop.state = choice->thread.state;
-    detail.wait.is_futex = choice->thread.is_futex;
+    /* The thread may have moved on since the survey. */
+    struct thread_stop *stop = &copy.thread.stop;
+    bool is_alike = detail.wait.is_open
+                        ? stop->switches == choice->thread.switches
+                        : (stop->state == WAIT_RUNNABLE) == (choice->thread.state == WAIT_RUNNABLE);
+    if (!is_alike)
+        copy.thread.sample.word_count = copy.thread.sample.kernel_words = 0;
+    stop->switches = choice->thread.switches;
+    stop->state = choice->thread.state;
+    detail.wait.is_futex = is_alike && stop->is_futex && stop->state == WAIT_SLEEPING;
     stuck_threads_add(threads, &copy.thread, &detail);
+}
+
+static int store(const EventSink *sink, const RawSample *raw, Sample sample) {
+    SurveySource *source = raw->source;
+    const struct wait_detail *wait = &raw->detail->wait;
+    unsigned signs = 0;
+    for (size_t i = 0; i < sample.depth && wait->survey_period; i++)
+        signs |= frame_wait_signs(sample.stack[i]);
+    if (wait->survey_period)
+        wait_estimator_learn(&source->estimator, wait->place,
+                             wait->state == WAIT_SLEEPING && wait_is_idle(signs));
+    return wait_sample_store(sink, raw, sample);
 }
 
 static void after_drain(void *state, nsec_t stopped_at) {
     SurveySource *source = state;
-    CLEANUP(stuck_threads_start) StuckThreads threads = {source->config, EVENT_SAMPLED_WAITS};
+    CLEANUP(stuck_threads_start)
+    StuckThreads threads = {source->config, EVENT_SAMPLED_WAITS, store, source};
     Cursor output = cursor_of(source->output.bytes.items, source->output.bytes.count);
     for (const struct stuck_thread *thread; (thread = stuck_thread_read(&output));) {
         const WaitChoice *choice = table_get(&source->chosen, &thread->sample.task.tid);
@@ -193,7 +220,7 @@ const SourceOps survey_source = {
     .state_size = sizeof(SurveySource),
     .init = init,
     .clear = clear,
-    .store = wait_sample_store,
+    .store = store,
     .due_at = due_at,
     .before_drain = before_drain,
     .after_drain = after_drain,

@@ -117,7 +117,8 @@ static void finish_scan(WaitSource *source) {
         open_waits_sweep(source->config->sink.open_waits, source->scanned_at);
     source->is_whole = false;
 
-    CLEANUP(stuck_threads_start) StuckThreads threads = {source->config, EVENT_OFF_CPU};
+    CLEANUP(stuck_threads_start)
+    StuckThreads threads = {source->config, EVENT_OFF_CPU, wait_sample_store};
     Cursor cursor = cursor_of(source->found.bytes.items, source->found.bytes.count);
     for (Finding finding; next_finding(&cursor, &finding);)
         if (finding.thread)

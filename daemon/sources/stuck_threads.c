@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 
-#include "daemon/sources/wait_sample.h"
-
 /* A few are opened regardless, so that a stalled process blocks no other. */
 #define MAX_UNNAMED 256
 #define MIN_ALLOWANCE 16
@@ -68,6 +66,11 @@ static void copy_or_give_up(WaitingThread *thread) {
      */
     if (!thread_stops_in_same_call(&found, &still->stop))
         sample->first_new_word = sample->record.word_count = sample->record.kernel_words = 0;
+    struct wait_detail *wait = &sample->detail->wait;
+    if (!wait->is_open) {
+        wait->state = still->stop.state;
+        wait->is_futex = still->stop.is_futex && wait->state == WAIT_SLEEPING;
+    }
     still->stand_in = MIN(still->stand_in, STAND_IN_SAME_CALL);
 }
 
@@ -99,13 +102,6 @@ static StackCopy *copy_for(StuckThreads *threads, const Process *process) {
     *copy =
         (StackCopy){{run_copy, finish_copy, process_job_owner(process)}, threads->config, process};
     return TAKE_PTR(copy);
-}
-
-/* An estimate is of many waits, so any other of its kind serves as well. */
-static StandIn stand_in_for(const struct wait_detail *wait) {
-    if (wait->is_open)
-        return STAND_IN_NONE;
-    return wait->state == WAIT_RUNNABLE ? STAND_IN_SAME_STATE : STAND_IN_SAME_CALL;
 }
 
 static RawSample *new_sample(const struct sample_record *record, Process *process,
@@ -145,9 +141,11 @@ static const char *add_thread(StuckThreads *threads, const struct stuck_thread *
     if (!sample)
         return "lost.out_of_memory";
     *sample->detail = *detail;
-    *sample->still =
-        (StillThread){config->programs, thread->handle, thread->stop, stand_in_for(&detail->wait)};
-    sample->store = wait_sample_store;
+    /* An estimate wants the stack of a random moment, and one a little later is as random. */
+    *sample->still = (StillThread){config->programs, thread->handle, thread->stop,
+                                   detail->wait.is_open ? STAND_IN_NONE : STAND_IN_SAME_STATE};
+    sample->store = threads->store;
+    sample->source = threads->source;
     sample->time = time + clock_now(CLOCK_REALTIME) - clock_now(CLOCK_MONOTONIC);
     if (!sample->hand_over) {
         pipeline_add(config->pipeline, sample);

@@ -12,10 +12,12 @@ size_t stuck_threads_allowance(const SourceConfig *config);
 /* The next of an iterator's output, with its kernel frames after it; NULL at the end. */
 const struct stuck_thread *stuck_thread_read(Cursor *output);
 
-/* A zeroed one with its `config` and `event` is empty. */
+/* Start with all but `copies`. */
 typedef struct StuckThreads {
     const SourceConfig *config;
     enum event_id event;
+    EventStore *store;
+    void *source;
     ARRAY(struct StackCopy *) copies;
 } StuckThreads;
 

@@ -2,8 +2,17 @@
 
 #include <math.h>
 
-/* Of the stacks of a second, this share may open waits, and as many again may open routine ones. */
-#define OPENING_SHARE 0.15
+/* Beside the stacks of a second, this share of as many may open waits, as many again may open
+ * routine ones, and as many again may go to closer looks. */
+#define EXTRA_SHARE 0.15
+#define MAX_CLOSER_LOOKS 60
+#define SAMPLES_PER_CLOSER_LOOK 2
+/* Waiting has risen where it is this many times what was usual in about the last minute, and is at
+ * least this share of a thread. */
+#define RISE 2
+#define USUAL_SPAN NSEC_PER_MINUTE
+#define MIN_RISEN_THREADS 0.25
+#define IDLE_IMPORTANCE 0.1
 #define MAX_ROUTINE_OPENINGS 32
 /* A wait in a thread's usual place is no routine once it has lasted this long. */
 #define MAX_ROUTINE_WAIT NSEC_PER_MINUTE
@@ -12,14 +21,18 @@
 #define MAX_SAMPLES_PER_INTERVAL 4
 /* A sample is spread back over the time that its stride took to fill, up to this. */
 #define MAX_SPREAD (30 * NSEC_PER_SEC)
+#define FEW_SLEEPS 3
+#define FIRST_SURVEY 1
 #define PLACE_LIFETIME NSEC_PER_MINUTE
 
 typedef struct Thread {
     struct surveyed_thread last;
     nsec_t blocked, runnable; /* owed; below 0 while the scheduler's counts lag */
+    nsec_t advance;           /* see allow_for_unseen_time() */
     nsec_t still_since;       /* the first survey that saw its present wait */
     nsec_t open_since;        /* or 0 */
-    uint64_t usual_place;     /* that of its last open wait */
+    uint32_t place;
+    uint32_t usual_place; /* that of its last open wait */
     uint32_t survey;
     bool is_newcomer;
 } Thread;
@@ -28,20 +41,24 @@ typedef struct Place {
     double position, point; /* within the stride, as fractions of it */
     nsec_t owed;            /* in this survey */
     nsec_t first_seen, last_seen;
+    double usual_threads;
+    double idleness; /* from 0 to 1, by its last samples */
+    bool is_blocked, was_sampled;
 } Place;
 
 WaitEstimator wait_estimator_new(struct survey_orders *orders, double stacks_per_second,
                                  uint64_t seed) {
-    double openings = OPENING_SHARE * stacks_per_second;
-    orders->survey = 1;
+    double extra = EXTRA_SHARE * stacks_per_second;
+    orders->survey = FIRST_SURVEY;
     return (WaitEstimator){
         .orders = orders,
         .stacks_per_second = stacks_per_second,
-        .openings = {WAIT_MAX_THREADS, openings, WAIT_MAX_THREADS},
-        .routine_openings = {MAX_ROUTINE_OPENINGS, openings, MAX_ROUTINE_OPENINGS},
+        .openings = {WAIT_MAX_THREADS, extra, WAIT_MAX_THREADS},
+        .routine_openings = {MAX_ROUTINE_OPENINGS, extra, MAX_ROUTINE_OPENINGS},
+        .closer_looks = {MAX_CLOSER_LOOKS, extra, MAX_CLOSER_LOOKS},
         .seed = {seed, seed >> 16, seed >> 32},
         .threads = TABLE_OF(uint32_t, Thread),
-        .places = TABLE_OF(uint64_t, Place),
+        .places = TABLE_OF(uint32_t, Place),
     };
 }
 
@@ -101,12 +118,15 @@ static int follow(WaitEstimator *estimator, const struct surveyed_thread *found,
     if (!is_known) {
         bool was_born =
             estimator->surveyed_at && (nsec_t)found->started_at > estimator->surveyed_at;
-        *thread = (Thread){.runnable = was_born ? (nsec_t)found->run_delay : 0,
-                           .is_newcomer = estimator->surveyed_at != 0};
+        *thread = (Thread){.last.state = WAIT_NONE, .is_newcomer = estimator->surveyed_at != 0};
+        if (was_born)
+            add_interval(thread, found, now - (nsec_t)found->started_at);
     } else if (!thread->open_since) {
         add_interval(thread, found, now - estimator->surveyed_at);
     }
     thread->still_since = is_still ? thread->still_since : now;
+    /* Threads that come and go are seldom in the same wait as those that stay, however alike. */
+    thread->place = found->place ^ (found->sleeps - last->sleeps > FEW_SLEEPS);
     thread->last = *found;
     thread->survey = estimator->orders->survey;
     return r;
@@ -165,43 +185,85 @@ static nsec_t *debt_of(Thread *thread) {
     return thread->open_since || thread->last.state == WAIT_NONE || *owed <= 0 ? NULL : owed;
 }
 
-static int add_to_place(WaitEstimator *estimator, Thread *thread, nsec_t now) {
-    /* No survey sees the time between the last one and a thread's end, and most short threads are
-     * never seen at all. Counting a first sight as a whole interval makes up for both. */
+/* Most short threads are never seen, and one that is stands for those too: its first sight counts
+ * as a whole interval. One that lives on loses only the half interval before its end. */
+static void allow_for_unseen_time(Thread *thread, nsec_t elapsed) {
     if (thread->is_newcomer && is_blocked(&thread->last)) {
-        thread->blocked = MAX(thread->blocked, now - estimator->surveyed_at);
+        thread->advance = MAX(elapsed - thread->blocked, 1);
+        thread->blocked += thread->advance;
         thread->is_newcomer = false;
+    } else if (thread->advance) {
+        thread->blocked += elapsed / 2 - thread->advance;
+        thread->advance = 0;
     }
+}
+
+static int add_to_place(WaitEstimator *estimator, Thread *thread, nsec_t now) {
+    allow_for_unseen_time(thread, now - estimator->surveyed_at);
     const nsec_t *owed = debt_of(thread);
-    Place *place = owed ? table_ensure(&estimator->places, &thread->last.place) : NULL;
+    Place *place = owed ? table_ensure(&estimator->places, &thread->place) : NULL;
     if (!place)
         return owed ? -ENOMEM : 0;
     if (!place->last_seen)
-        *place = (Place){.point = erand48(estimator->seed), .first_seen = estimator->surveyed_at};
+        *place = (Place){.point = erand48(estimator->seed),
+                         .first_seen = estimator->surveyed_at,
+                         .idleness = thread->last.awaits_child,
+                         .is_blocked = is_blocked(&thread->last)};
     place->owed = (place->last_seen == now ? place->owed : 0) + *owed;
     place->last_seen = now;
     return 0;
 }
 
-static double importance_of(const Place *place, nsec_t elapsed) {
-    double threads = (double)place->owed / (double)elapsed;
-    return fmin(threads, sqrt(threads));
+/* Samples for each unit of importance, and for each thread of a rise. */
+typedef struct Rates {
+    double of_importance, of_rise;
+} Rates;
+
+static double threads_in(const Place *place, nsec_t elapsed) {
+    return (double)place->owed / (double)elapsed;
 }
 
-/* The number of samples for each unit of importance. Forgets the places that are out of use. */
-static double share_out_samples(WaitEstimator *estimator, nsec_t now) {
+/* A large pool must not use up all samples. */
+static double importance_of(const Place *place, nsec_t elapsed) {
+    double threads = threads_in(place, elapsed);
+    return fmin(threads, sqrt(threads)) * (1 - place->idleness * (1 - IDLE_IMPORTANCE));
+}
+
+static double rise_of(const Place *place, nsec_t elapsed) {
+    double threads = threads_in(place, elapsed);
+    bool has_risen = threads >= fmax(MIN_RISEN_THREADS, RISE * place->usual_threads);
+    return has_risen && place->is_blocked && place->idleness < 0.6 ? threads : 0;
+}
+
+static void update_usual(const WaitEstimator *estimator, Place *place, nsec_t now) {
     nsec_t elapsed = now - estimator->surveyed_at;
-    double importance = 0;
+    double threads = place->last_seen == now ? threads_in(place, elapsed) : 0;
+    /* What the first interval shows has gone on for a long time, for all that is known. */
+    double weight = estimator->orders->survey == FIRST_SURVEY + 1
+                        ? 1
+                        : fmin((double)elapsed / USUAL_SPAN, 1.0 / (2 * RISE));
+    place->usual_threads += weight * (threads - place->usual_threads);
+}
+
+/* It also forgets the places that are out of use. */
+static Rates share_out_samples(WaitEstimator *estimator, nsec_t now) {
+    nsec_t elapsed = now - estimator->surveyed_at;
+    double importance = 0, rise = 0;
     for (size_t i = estimator->places.count; i-- > 0;) {
-        const Place *place = table_value(&estimator->places, i);
-        if (place->last_seen == now)
+        Place *place = table_value(&estimator->places, i);
+        update_usual(estimator, place, now);
+        if (place->last_seen == now) {
             importance += importance_of(place, elapsed);
-        else if (now - place->last_seen > PLACE_LIFETIME ||
-                 estimator->places.count > WAIT_MAX_THREADS)
+            rise += rise_of(place, elapsed);
+        } else if (now - place->last_seen > PLACE_LIFETIME ||
+                   estimator->places.count > WAIT_MAX_THREADS) {
             table_remove_at(&estimator->places, i);
+        }
     }
+    estimator->wants_closer_look = rise > 0 && allowance_take(&estimator->closer_looks);
     double samples = estimator->stacks_per_second * (double)elapsed / NSEC_PER_SEC;
-    return fmin(samples / importance, MAX_SAMPLES_PER_INTERVAL);
+    return (Rates){fmin(samples / importance, MAX_SAMPLES_PER_INTERVAL),
+                   estimator->wants_closer_look ? SAMPLES_PER_CLOSER_LOOK / fmax(rise, 1) : 0};
 }
 
 /* Moves on by less than a stride, and returns how many points that passes. */
@@ -217,19 +279,23 @@ static unsigned advance(WaitEstimator *estimator, Place *place, double fraction)
     return points;
 }
 
-static int settle_debt(WaitEstimator *estimator, Thread *thread, nsec_t now, double rate) {
+static int settle_debt(WaitEstimator *estimator, Thread *thread, nsec_t now, Rates rates) {
     nsec_t *owed = debt_of(thread), elapsed = now - estimator->surveyed_at;
-    Place *place = owed ? table_get(&estimator->places, &thread->last.place) : NULL;
+    Place *place = owed ? table_get(&estimator->places, &thread->place) : NULL;
     if (!place)
         return 0;
-    double samples = rate * importance_of(place, elapsed), stride = (double)place->owed / samples;
+    double samples = rates.of_importance * importance_of(place, elapsed) +
+                     rates.of_rise * rise_of(place, elapsed);
+    double stride = (double)place->owed / samples;
     double fraction = (double)*owed / stride;
     uint64_t value =
         fraction >= 1 ? (uint64_t)*owed : (uint64_t)(advance(estimator, place, fraction) * stride);
     *owed = 0;
     nsec_t spread = (nsec_t)fmin(fmax((double)elapsed / samples, (double)elapsed), MAX_SPREAD);
     nsec_t since = MAX(now - spread, place->first_seen);
-    return value ? ARRAY_PUSH(&estimator->choices, (WaitChoice){thread->last, since, value}) : 0;
+    return value ? ARRAY_PUSH(&estimator->choices,
+                              (WaitChoice){thread->last, since, value, thread->place})
+                 : 0;
 }
 
 int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct surveyed_thread *found,
@@ -237,6 +303,7 @@ int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct sur
     estimator->choices.count = estimator->ended.count = estimator->unfollowed = 0;
     estimator->has_backlog = false;
     allowance_renew(&estimator->openings, now - estimator->surveyed_at);
+    allowance_renew(&estimator->closer_looks, now - estimator->surveyed_at);
     allowance_renew(&estimator->routine_openings, now - estimator->surveyed_at);
     int r = 0;
     for (size_t i = 0; r >= 0 && i < count; i++)
@@ -252,12 +319,20 @@ int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct sur
         if (thread->open_since)
             mark_of(estimator, thread)->fingerprint = fingerprint_of(thread);
     }
-    double rate = share_out_samples(estimator, now);
+    Rates rates = share_out_samples(estimator, now);
     for (size_t i = 0; r >= 0 && i < count; i++) {
         Thread *thread = table_get(&estimator->threads, &found[i].tid);
-        r = thread ? settle_debt(estimator, thread, now, rate) : 0;
+        r = thread ? settle_debt(estimator, thread, now, rates) : 0;
     }
     estimator->surveyed_at = now;
     estimator->orders->survey++;
     return r;
+}
+
+void wait_estimator_learn(WaitEstimator *estimator, uint32_t place, bool is_idle) {
+    Place *known = table_get(&estimator->places, &place);
+    if (!known)
+        return;
+    known->idleness = known->was_sampled ? (known->idleness + is_idle) / 2 : is_idle;
+    known->was_sampled = true;
 }

@@ -7,8 +7,10 @@
  *
  * A stack costs far more than a line of a survey, so few are taken. The time of each place is laid
  * end to end and cut into strides, with one point at random in each; the thread under a point is
- * chosen, and stands for the stride. So a place's total is off by one stride at most. Larger places
- * get more samples, but only by the root of their time, so that an idle pool does not use up all.
+ * chosen, and stands for the stride. So a place's total is off by one stride at most. The length of
+ * the strides biases nothing, and so can follow what is worth knowing: they are longer where
+ * threads have been seen to wait for work, and for a while much shorter where other waiting has
+ * just risen.
  *
  * A thread that has not run between two surveys is in one long wait. That is opened with a stack of
  * its own, and counts from the first survey that saw it to the last. It then costs next to nothing.
@@ -26,6 +28,7 @@ typedef struct WaitChoice {
     struct surveyed_thread thread;
     nsec_t since;
     uint64_t value; /* what it stands for from then until the survey; 0 to open its wait */
+    uint32_t place;
 } WaitChoice;
 
 /* So many a second, saved up to a limit. */
@@ -36,7 +39,7 @@ typedef struct Allowance {
 typedef struct WaitEstimator {
     struct survey_orders *orders;
     double stacks_per_second;
-    Allowance openings, routine_openings;
+    Allowance openings, routine_openings, closer_looks;
     unsigned short seed[3];
     nsec_t surveyed_at;
     Table threads, places;
@@ -46,6 +49,7 @@ typedef struct WaitEstimator {
     ARRAY(struct wait_key) ended; /* open waits, whose end is the survey before */
     size_t unfollowed;            /* threads beyond WAIT_MAX_THREADS */
     bool has_backlog;             /* more waits could have been opened */
+    bool wants_closer_look;       /* so the next survey should come soon */
 } WaitEstimator;
 
 WaitEstimator wait_estimator_new(struct survey_orders *orders, double stacks_per_second,
@@ -56,3 +60,5 @@ void wait_estimator_clear(WaitEstimator *estimator);
  */
 int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct surveyed_thread *found,
                           size_t count, size_t max_openings);
+/* Tells it what a sample of the place has turned out to be. */
+void wait_estimator_learn(WaitEstimator *estimator, uint32_t place, bool is_idle);

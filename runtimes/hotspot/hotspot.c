@@ -182,6 +182,7 @@ static const char *const idle_functions[] = {
     "java.lang.Thread.join",
     "java.lang.ref.ReferenceQueue.remove",
     "java.net.ServerSocket.accept",
+    "org.apache.catalina.core.StandardServer.await",
     "sun.nio.ch.ServerSocketChannelImpl.accept",
     "sun.nio.ch.SelectorImpl.select",
     "org.apache.tomcat.util.threads.ThreadPoolExecutor.getTask",

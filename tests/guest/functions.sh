@@ -58,6 +58,13 @@ sample_chain_in() {
 	systemctl stop "$1"
 }
 
+# usage: leads FUNCTION AMOUNT ERROR [SELECTOR]...
+# Whether the program's function comes first in `top`, with that amount to within a share of it.
+leads() {
+	retroprof top --json --leaf own --idle hide "${@:4}" |
+		jq -e --arg name "$1" ".rows[0] | debug | .function == \$name and (.self / $2 - 1 | fabs) < $3"
+}
+
 # usage: assert_rare FAILURES SAMPLES RATE WITHIN
 # The host judges this line with assert_rare of tests/support/chance.py.
 assert_rare() {
@@ -69,7 +76,7 @@ property() {
 	systemctl show --value -p "$1" "${2:-retroprof}"
 }
 
-export -f fail eventually in_unit count_samples has_samples has_whole_chain sample_chain_in assert_rare property
+export -f fail eventually in_unit count_samples has_samples has_whole_chain sample_chain_in leads assert_rare property
 
 names_a_new_program() {
 	in_unit warm-up /opt/workloads/chain 100

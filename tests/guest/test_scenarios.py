@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, compile_c, compile_java, require_tool
+from support import BUILD, WORKLOADS, compile_c, compile_java, require_tool
 from support.chance import assert_rare
 from support.environment import require_root
 from support.process import run
@@ -56,7 +56,7 @@ def fill_share(share, scenarios):
     if java:
         shutil.copytree(compile_java(*java), workloads, dirs_exist_ok=True)
     for name in names.difference(java):
-        shutil.copy(compile_c(name), workloads)
+        shutil.copy(WORKLOADS / name if name.endswith(".py") else compile_c(name), workloads)
     shutil.copytree(HERE / "scenarios", share / "scenarios")
     shutil.copy(HERE / "inside", share)
     shutil.copy(HERE / "functions.sh", share)

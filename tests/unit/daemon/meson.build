@@ -8,6 +8,7 @@ foreach name : [
   'namer',
   'opener',
   'tlab_account',
+  'wait_estimator',
 ]
   test(
     name,
