@@ -1,5 +1,5 @@
 /* A probe in the middle of an instruction would wreck the process. So returns are found only by
- * following the code from a function's entry as the processor would, within known functions. */
+ * following the code from a function's entry as the processor would. */
 #include "symbolizer/allocator.h"
 
 #include "arch/x86_64/instruction.h"
@@ -106,10 +106,16 @@ static bool fills_a_block(const Function *function) {
     return false;
 }
 
+/* A library calls its own exported functions through its PLT. */
+static uint64_t pass_plt(const Finder *finder, uint64_t target) {
+    const Function *entry = function_at(finder, target);
+    return entry && entry->source == FUNCTION_PLT ? inspected_symbol(finder->file, entry->name)
+                                                  : target;
+}
+
 static void follow(Finder *finder, uint64_t address) {
-    const Function *function = function_at(finder, address);
     Instruction instruction = instruction_decode(elf_file_at(finder->file->elf, address));
-    if (!function || instruction.size == 0 || instruction.opcode == 0) /* zeros are padding */
+    if (address == 0 || instruction.size == 0 || instruction.opcode == 0) /* zeros are padding */
         return;
     uint64_t next = address + instruction.size, target = next + instruction.immediate;
     Flow flow = instruction_flow(&instruction);
@@ -118,8 +124,10 @@ static void follow(Finder *finder, uint64_t address) {
     else if (flow == FLOW_JUMP && fills_a_block(function_at(finder, target)))
         add_site(finder, address, SITE_FILL);
     else if (flow == FLOW_JUMP || flow == FLOW_BRANCH)
-        visit(finder, target);
-    if (flow < FLOW_JUMP && next < function->start + function->size)
+        visit(finder, pass_plt(finder, target));
+    /* A call at the end of a function does not return, and anything may follow it. */
+    const Function *function = flow == FLOW_CALL ? function_at(finder, address) : NULL;
+    if (flow < FLOW_JUMP && (!function || next < function->start + function->size))
         visit(finder, next);
 }
 

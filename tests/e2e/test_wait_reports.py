@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.page import drag, names_in, point_at, visit
+from support.page import drag, point_at, visit
 from support.shop import MARKUP, START, import_samples, sample
 from support.web import serve, settle
 
@@ -60,9 +60,9 @@ def store(tmp_path_factory):
 
 def test_top_leads_with_the_programs_own_function(store):
     lines = store.query("top", "-e", "off-cpu").stdout.splitlines()
-    assert "Set apart: 40.0s of threads that only waited for work (--idle show)" in lines
+    assert "Set apart: 40s of threads that only waited for work (--idle show)" in lines
     first = lines[lines.index("") + 2].split()
-    assert first[1] == "14.0s" and first[-1] == "checkout"
+    assert first[1] == "14s" and first[-1] == "checkout"
     assert "__futex_wait" in store.query("top", "-e", "off-cpu", "--leaf", "any", "-n", 1).stdout
 
 
@@ -81,7 +81,7 @@ def test_only_waits_for_work_are_set_apart(store):
 
 def test_a_selection_that_is_all_idle_says_so(store):
     result = store.query("tree", "-e", "off-cpu", "--thread", "loop")
-    assert "Set apart: 10.0s" in result.stderr and "no samples match" not in result.stderr
+    assert "Set apart: 10s" in result.stderr and "no samples match" not in result.stderr
 
 
 def test_wakeup_is_charged_to_the_waker(store):
@@ -135,7 +135,7 @@ def test_the_page_sets_idle_threads_apart(page, store):
     with serve("--store", store.path) as server:
         visit(page, server, view="event=off-cpu&tab=functions")
         expect(page.get_by_label("Selected")).to_contain_text("besides 40 s of idle threads")
-        expect(names_in(page, "Functions").first).to_have_text("checkout")
+        expect(page.locator(".functions td.name:visible > span").first).to_have_text("checkout")
         page.get_by_role("button", name="Idle", exact=True).click()
         settle(page)
         expect(page.get_by_label("Selected")).to_contain_text("59 s")

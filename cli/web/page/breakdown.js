@@ -17,7 +17,7 @@ import { meter, nameCell, showTable } from "./table.js";
 
 const TABS = { unit: "Unit", app: "App", process: "Process", thread: "Thread", cpu: "CPU" };
 const MORE_KEYS = ["container", "pod", "cgroup", "user", "host"];
-const LABELS = ["state", "operation", "device", "file", "class"];
+const LABELS = ["state", "operation", "device", "file", "class", "waker_thread", "freed"];
 
 /**
  * The keys to group by. The first names a row. Those in `ids` are what it filters by.
