@@ -104,10 +104,11 @@ int BPF_PROG(on_page_count, struct mm_struct *memory, int member) {
         return 0;
     __u32 zero = 0;
     struct last_count *last = bpf_map_lookup_elem(&last_counts, &zero);
-    __s64 pages =
-        COUNTS_BY_CPU
-            ? ((struct mm_struct___by_cpu *)memory)->rss_stat[MM_ANONPAGES].count
-            : ((struct mm_struct___by_thread *)memory)->rss_stat.count[MM_ANONPAGES].counter;
+    /* The verifier of Linux 5.10 allows no plain load from the older form. */
+    __s64 pages = COUNTS_BY_CPU
+                      ? ((struct mm_struct___by_cpu *)memory)->rss_stat[MM_ANONPAGES].count
+                      : BPF_CORE_READ((struct mm_struct___by_thread *)memory,
+                                      rss_stat.count[MM_ANONPAGES].counter);
     if (!last || (last->pages == pages && last->memory == (__u64)memory))
         return 0;
     *last = (struct last_count){(__u64)memory, pages};
