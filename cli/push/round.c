@@ -104,7 +104,8 @@ static int add_stack(Round *round, RoundProfile *profile, const Sample *sample) 
 
 static bool is_profiled(const Sample *sample) {
     return sample->event->shape != SHAPE_GAUGE &&
-           (sample->depth > 0 || known_event_find(sample->event->name));
+           (sample->depth > 0 ||
+            (known_event_find(sample->event->name) && !streq(sample->event->name, "run")));
 }
 
 int round_add(void *context, const Sample *sample) {
