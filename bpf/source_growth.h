@@ -13,6 +13,9 @@
 #define GROWTH_MAX_PROCESSES 4096
 /* Short-lived programs touch far more than a leak does, and so have a bucket of their own. */
 #define YOUNG_PROCESS_AGE 10000000000ULL
+/* A process's stride is at most this long, or this part of what it has touched lately. */
+#define MAX_SMALL_GROWTH_STRIDE (32 << 20)
+#define OWN_GROWTH_STRIDES 8
 
 struct percpu_counter {
     __s64 count;
@@ -38,6 +41,8 @@ struct mm_struct___by_thread {
 
 struct growth_account {
     __s64 pages;
+    __u64 start_time;           /* of its process: another may get the same address */
+    __u64 window_start, volume; /* which is halved with each window */
     struct stride stride;
 };
 
@@ -67,6 +72,17 @@ static __always_inline bool is_late_rise(struct task_struct *task) {
     return call == SYSCALL_MUNMAP || call == SYSCALL_BRK || call == SYSCALL_MADVISE;
 }
 
+/* A neighbour's storm must not hide a leak. */
+static __always_inline void limit_stride(struct growth_account *account, __u64 bytes, __u64 now) {
+    __u64 windows = (now - account->window_start) / SUBSAMPLING_WINDOW;
+    account->window_start += windows * SUBSAMPLING_WINDOW;
+    account->volume = (windows < 64 ? account->volume >> windows : 0) + bytes;
+    __u64 share = account->volume / OWN_GROWTH_STRIDES;
+    account->stride.max_length = share > MAX_SMALL_GROWTH_STRIDE ? share : MAX_SMALL_GROWTH_STRIDE;
+    if (account->stride.length > 2 * account->stride.max_length)
+        account->stride.length = 0;
+}
+
 /* Returns the walk_ref of a sample, or -1 if none is due. */
 __noinline int begin_growth_sample(void) {
     __u32 zero = 0;
@@ -80,20 +96,21 @@ __noinline int begin_growth_sample(void) {
         account->pages = now.pages;
     /* A fork and the kernel's own threads change the counts of other processes. */
     struct task_struct *task = current_task();
-    if ((account && rise <= 0) || !in_scope(task) || (__u64)FIELD(task, mm) != now.memory)
+    if (!in_scope(task) || (__u64)FIELD(task, mm) != now.memory)
         return -1;
-    if (!account) {
-        struct growth_account first = {.pages = now.pages};
-        bpf_map_update_elem(&growth_accounts, &now.memory, &first, BPF_NOEXIST);
+    __u64 start_time = FIELD(FIELD(task, group_leader), start_time);
+    if (!account || account->start_time != start_time) {
+        struct growth_account first = {.pages = now.pages, .start_time = start_time};
+        bpf_map_update_elem(&growth_accounts, &now.memory, &first, BPF_ANY);
         return -1;
     }
-    if (!has_user_stack(task) || is_late_rise(task))
+    if (rise <= 0 || !has_user_stack(task) || is_late_rise(task))
         return -1;
 
-    __u64 time = bpf_ktime_get_ns();
-    bool is_young = time - FIELD(FIELD(task, group_leader), start_time) < YOUNG_PROCESS_AGE;
-    __u64 weight =
-        subsample_along(BUCKET_GROWTH + is_young, &account->stride, rise << PAGE_SHIFT, time);
+    __u64 time = bpf_ktime_get_ns(), bytes = rise << PAGE_SHIFT;
+    limit_stride(account, bytes, time);
+    __u64 weight = subsample_along(BUCKET_GROWTH + (time - start_time < YOUNG_PROCESS_AGE),
+                                   &account->stride, bytes, time);
     walk_ref ref;
     return weight && detail_begin(EVENT_GROWTH, weight, &ref) ? (int)ref : -1;
 }

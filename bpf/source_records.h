@@ -159,7 +159,8 @@ struct surveyed_thread {
     __u32 tid;
     __u32 place; /* alike for the threads of a process that seem to wait in the same call */
     __u32 state; /* enum wait_state */
-    __u32 awaits_child;
+    __u16 awaits_child;
+    __u16 pauses; /* it awaits a child, a timer or events */
     __u64 started_at, cpu_time, run_delay;
     __u64 sleeps, switches;
 };

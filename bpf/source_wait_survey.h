@@ -19,7 +19,11 @@ static __always_inline void find_place(struct task_struct *task, struct surveyed
         const void *registers = saved_registers_of(task);
         __u64 depth = thread_pointer(task) - SAVED_REGISTER(registers, rsp);
         place = hash_pair(hash_pair(place, SAVED_REGISTER(registers, rip)), depth);
-        found->awaits_child = SAVED_REGISTER(registers, syscall) == SYSCALL_WAIT4;
+        __u64 call = SAVED_REGISTER(registers, syscall);
+        found->awaits_child = call == SYSCALL_WAIT4;
+        found->pauses = found->awaits_child || call == SYSCALL_NANOSLEEP ||
+                        call == SYSCALL_CLOCK_NANOSLEEP || call == SYSCALL_EPOLL_WAIT ||
+                        call == SYSCALL_EPOLL_PWAIT;
     }
     found->place = place >> 32;
 }

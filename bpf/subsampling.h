@@ -39,6 +39,7 @@ enum bucket_id {
 
 struct stride {
     __u64 length, position, point;
+    __u64 max_length; /* or 0 */
 };
 
 struct bucket {
@@ -81,17 +82,18 @@ static __always_inline __u64 doublings_for_debt(__u64 now) {
     return excess > 0 ? 1 + (__u64)excess / (FREE_COPY_DEBT / 8) : 0;
 }
 
-static __always_inline __u64 stride_for(const struct bucket *bucket) {
+static __always_inline __u64 stride_for(const struct bucket *bucket, const struct stride *stride) {
     __u64 volume = bucket->volume > bucket->least_volume ? bucket->volume : bucket->least_volume;
     __u64 strides = bucket->strides;
     if (bucket->samples_left == 0 && strides > STORM_STRIDES)
         strides = STORM_STRIDES;
-    return volume / strides + 1;
+    __u64 length = volume / strides + 1;
+    return stride->max_length && length > stride->max_length ? stride->max_length : length;
 }
 
 static __always_inline void begin_stride(const struct bucket *bucket, struct stride *stride,
                                          __u64 amount, __u64 now) {
-    __u64 length = stride_for(bucket);
+    __u64 length = stride_for(bucket, stride);
     __u64 doublings = doublings_for_debt(now);
     if (doublings)
         length = (length > amount ? length : amount) << doublings;
@@ -115,7 +117,7 @@ static __always_inline __u64 weigh(struct bucket *bucket, struct stride *stride,
     bucket->samples_left -= bucket->samples_left > 0;
     if (amount >= stride->length) {
         /* Starting over adds to the error, so a stride is kept until it is much too short. */
-        if (stride->position == 0 || stride_for(bucket) > 2 * stride->length ||
+        if (stride->position == 0 || stride_for(bucket, stride) > 2 * stride->length ||
             doublings_for_debt(now))
             begin_stride(bucket, stride, amount, now);
         return amount;

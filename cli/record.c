@@ -213,6 +213,11 @@ static int choose_scope(Session *session, uint32_t pid, bool all, const OptionLi
     if (session->argv[0] && session->duration)
         return usage_error("record", "a command is recorded until it exits; to limit it, run it "
                                      "under timeout(1) rather than give --duration");
+    EventSet slow = session->config.events & EVENTS_OF_RECORD_ONLY;
+    if (all && slow)
+        return usage_error("record",
+                           "'%s' would slow the whole machine; give a command, --pid or --cgroup",
+                           event_type(__builtin_ctz(slow))->name);
     if (pid != ID_UNKNOWN) {
         session->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
         if (session->pidfd < 0) {

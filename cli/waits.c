@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
@@ -20,6 +22,13 @@ static void warn_of_sums(const Coverage *coverage, json_t *warnings) {
         warnings_add(warnings,
                      "waits were sampled, so only those of a second or more show, each without its "
                      "first and last moments; for all of them, name off-cpu in 'events'");
+    uint64_t unlisted = coverage_tally(coverage, "missed.long_waits");
+    if (event && event->longest_period > 0 && unlisted > 0)
+        warnings_add(
+            warnings,
+            "%" PRIu64
+            " waits on the host kept recurring or came too fast, and show late or only in 'top'",
+            unlisted);
     if (coverage->resolution > 0)
         warnings_add(warnings, "thinned data has no single waits");
 }

@@ -48,7 +48,7 @@ static int set_frequency(Config *config, const char *value, Error *error) {
 
 static int set_events(Config *config, const char *value, Error *error) {
     int r = events_parse(value, &config->recorder.events, error);
-    if (r >= 0 && config->recorder.events & EVENT_BIT(EVENT_MALLOC))
+    if (r >= 0 && config->recorder.events & EVENTS_OF_RECORD_ONLY)
         return error_set(error, -EINVAL,
                          "the event 'malloc' slows every allocation, so the daemon does not offer "
                          "it; use 'retroprof record -e malloc --pid PID'");

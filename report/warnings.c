@@ -47,7 +47,7 @@ static const struct {
     {"wakeup", "missed.wakers", LOSS_WORTH_A_WARNING, "waits whose waker was lost",
      "they end in [woken by [unknown]]"},
     {"malloc", "missed.first_allocations", 0, "processes that ran before their probes were set",
-     "their first allocations are missing"},
+     "their first allocations are missing, and all of a short-lived one's"},
     {"malloc", "missed.allocations", LOSS_WORTH_A_WARNING,
      "calls of the allocator whose return was not seen", "the bytes may be too low"},
     {"malloc", "missed.frees", 0, "samples whose block could not be followed",

@@ -15,17 +15,15 @@ static const char *const idle_kernel_functions[] = {
     "io_cqring_wait", NULL,
 };
 static const char *const idle_native_functions[] = {
-    "epoll_wait",        "epoll_pwait",
-    "pthread_join",      "pthread_clockjoin",
-    "g_main_context_it", "g_main_loop_run",
-    "uv_sem_wait",       "apr_proc_mutex_lock",
-    "uv_cond_wait",      NULL,
+    "epoll_wait",  "epoll_pwait",         "pthread_join", "pthread_clockjoin",
+    "uv_sem_wait", "apr_proc_mutex_lock", "uv_cond_wait", NULL,
 };
 static const char *const condition_functions[] = {"pthread_cond_", "cnd_wait", "cnd_timedwait",
                                                   "std::condition_variable::", NULL};
 /* PostgreSQL waits for locks in its event loop, and C++ for a future on a condition. */
-static const char *const busy_native_functions[] = {"ProcSleep", "SyncRepWaitForLSN",
-                                                    "std::__future_base::", NULL};
+static const char *const busy_native_functions[] = {
+    "ProcSleep",          "SyncRepWaitForLSN", "std::__future_base::",
+    "pthread_mutex_lock", "pthread_rwlock_",   NULL};
 
 static unsigned signs_of_native(const char *name) {
     name += strspn(name, "_");

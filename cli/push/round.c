@@ -20,6 +20,7 @@ Round round_of(nsec_t cutoff, bool with_host) {
     return (Round){.cutoff = cutoff,
                    .with_host = with_host,
                    .series = STRING_TABLE(),
+                   .series_by_event = STRING_TABLE_OF(size_t),
                    .strings = STRING_TABLE(),
                    .growing = TABLE_OF(Slot, size_t)};
 }
@@ -29,6 +30,7 @@ void round_clear(Round *round) {
         pprof_free(profile->pprof);
     array_clear(&round->profiles);
     table_clear(&round->series);
+    table_clear(&round->series_by_event);
     table_clear(&round->strings);
     table_clear(&round->growing);
     buffer_clear(&round->lines);
@@ -41,11 +43,17 @@ static const char *series_lines(Round *round, const Sample *sample, bool as_othe
     return buffer_text(&round->lines);
 }
 
+/* Each event has its own limit, so that waits take none from cpu. */
 static ssize_t intern_series(Round *round, const Sample *sample) {
-    const char *lines = series_lines(round, sample, false);
-    if (lines && round->series.count >= ROUND_MAX_SERIES && table_find(&round->series, lines) < 0)
+    size_t *count = table_ensure(&round->series_by_event, sample->event->name),
+           before = round->series.count;
+    const char *lines = count ? series_lines(round, sample, false) : NULL;
+    if (lines && *count >= ROUND_MAX_SERIES && table_find(&round->series, lines) < 0)
         lines = series_lines(round, sample, true);
-    return lines ? table_intern(&round->series, lines) : -ENOMEM;
+    ssize_t index = lines ? table_intern(&round->series, lines) : -ENOMEM;
+    if (index >= 0)
+        *count += round->series.count - before;
+    return index;
 }
 
 static const char *keep_string(Round *round, const char *text) {

@@ -25,6 +25,7 @@ typedef struct Round {
     nsec_t latest;    /* of all samples, those left out too */
 
     Table series, strings;
+    Table series_by_event; /* how many each has */
     Table growing; /* a series and a span of time -> the index of its last profile, plus 1 */
     Buffer lines;
     ARRAY(Frame *) stack;

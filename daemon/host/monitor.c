@@ -33,6 +33,7 @@ struct Monitor {
     CgroupCounters cgroups;
     JvmCounters *jvms;
     nsec_t round_time;
+    bool has_stopped;
 };
 
 static Subject subject_of(Monitor *monitor, Process *process) {
@@ -184,7 +185,8 @@ static void take_round(Monitor *monitor, nsec_t now, bool last) {
 
 void monitor_advance(Monitor *monitor) {
     nsec_t now = clock_now(CLOCK_MONOTONIC);
-    bool round_is_due = now - monitor->round_time >= ROUND_INTERVAL - ROUND_SLACK;
+    bool round_is_due =
+        !monitor->has_stopped && now - monitor->round_time >= ROUND_INTERVAL - ROUND_SLACK;
     if (round_is_due)
         take_round(monitor, now, false);
     jvm_counters_read(monitor->jvms, round_is_due);
@@ -193,6 +195,7 @@ void monitor_advance(Monitor *monitor) {
 }
 
 void monitor_stop(Monitor *monitor) {
+    monitor->has_stopped = true;
     take_round(monitor, clock_now(CLOCK_MONOTONIC), true);
     jvm_counters_read(monitor->jvms, true);
 }

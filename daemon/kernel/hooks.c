@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "daemon/kernel/uprobe_link.h"
 
 #define UPROBE_SOURCE "/sys/bus/event_source/devices/uprobe"
 
@@ -98,6 +99,8 @@ void hooks_probe(Hooks *ret) {
     }
     if (btf)
         probe_block_layer(ret, btf);
+    if (btf && btf__find_by_name(btf, UPROBE_LINK_SIGN) > 0)
+        ret->with_uprobe_links = EVENTS_OF_RECORD_ONLY;
     if (access(UPROBE_SOURCE, F_OK) < 0)
         refuse(ret, EVENT_BIT(EVENT_ALLOC) | EVENT_BIT(EVENT_MALLOC),
                "uprobes (CONFIG_UPROBE_EVENTS)");

@@ -9,4 +9,5 @@ recorder_sources += files(
   'scope.c',
   'sideband.c',
   'still_thread.c',
+  'uprobe_link.c',
 )

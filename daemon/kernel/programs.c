@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "daemon/kernel/hooks.h"
+#include "daemon/kernel/uprobe_link.h"
 
 extern const EmbeddedFile retroprof_bpf[];
 
@@ -112,6 +113,12 @@ static EventSet events_of(const Programs *programs, const struct bpf_program *pr
     return hooks_events_of(&programs->hooks, bpf_program__name(program));
 }
 
+static enum bpf_attach_type attach_type_for_link(const struct bpf_program *program) {
+    return bpf_program__type(program) == BPF_PROG_TYPE_KPROBE
+               ? UPROBE_LINK_ATTACH_TYPE
+               : bpf_program__expected_attach_type(program);
+}
+
 /* Replaces the object with one that has the programs of `events`. */
 static int load_events(Programs *programs, const ProgramsConfig *config, EventSet events) {
     bpf_object__close(programs->object);
@@ -124,6 +131,8 @@ static int load_events(Programs *programs, const ProgramsConfig *config, EventSe
     bpf_object__for_each_program(program, programs->object) {
         bool idle = streq(bpf_program__name(program), "on_free") && config->scope->root_pid == 0;
         (void)bpf_program__set_autoload(program, !idle && events_of(programs, program) & events);
+        if (!(events_of(programs, program) & ~programs->hooks.with_uprobe_links))
+            (void)bpf_program__set_expected_attach_type(program, attach_type_for_link(program));
     }
     struct settings settings = choose_settings(config, events);
     settings.bio_queued_flag = programs->hooks.bio_queued_flag;
@@ -266,6 +275,10 @@ void programs_detach(Programs *programs) {
 
 EventSet programs_events(const Programs *programs) {
     return programs->wanted & programs->hooks.offered;
+}
+
+bool programs_use_uprobe_links(const Programs *programs, enum event_id event) {
+    return programs->hooks.with_uprobe_links & EVENT_BIT(event);
 }
 
 const char *programs_problem(const Programs *programs, enum event_id event) {

@@ -30,6 +30,8 @@ int programs_add_cgroup(const Programs *programs, uint64_t id);
 void programs_remove_cgroup(const Programs *programs, uint64_t id);
 
 EventSet programs_events(const Programs *programs);
+/* Whether an event's uprobes are set as in uprobe_link.h, rather than by the opener. */
+bool programs_use_uprobe_links(const Programs *programs, enum event_id event);
 /* Why an event that was asked for is off, or NULL. */
 const char *programs_problem(const Programs *programs, enum event_id event);
 

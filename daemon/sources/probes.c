@@ -6,10 +6,13 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/kernel/uprobe_link.h"
 
 /* A young process is looked at often, so that it is probed before it gets to main(). */
 #define YOUTH (10 * NSEC_PER_SEC)
 #define LOOK_AT_ALL_INTERVAL (200 * NSEC_PER_MSEC)
+/* A child that is about to exec maps its parent's files, and then its own elsewhere. */
+#define MAX_STALE_TRIES 3
 #define REST (30 * NSEC_PER_SEC)
 
 typedef struct Uprobe {
@@ -27,6 +30,7 @@ typedef struct FileProbe {
     bool is_busy, is_set, has_failed;
     bool is_dropped; /* so it is freed once its uprobes are out */
     int result;
+    unsigned stale_tries;
 } FileProbe;
 
 typedef struct ProbedProcess {
@@ -78,23 +82,40 @@ static int read_sites(const FileProbe *probe, int file) {
     return MIN(fd, 0);
 }
 
+static int set_by_event(const FileProbe *probe, int file, Uprobe *uprobe) {
+    PerfEventRequest request = {.kind = PERF_EVENT_UPROBE,
+                                .cpu = -1,
+                                .pid = probe->pid,
+                                .fd = file,
+                                .file_offset = uprobe->offset};
+    int fd = uprobe->event_fd = opener_open(probe->probes->config->opener, &request);
+    if (fd < 0)
+        return fd;
+    return ioctl(fd, PERF_EVENT_IOC_SET_BPF, uprobe->program_fd) < 0 ? negative_errno() : 1;
+}
+
+/* With all that follow and have the same program. Like set_by_event(), it returns how many. */
+static int set_by_link(const FileProbe *probe, int file, Uprobe *first) {
+    CLEANUP(array_clear) ARRAY(uint64_t) offsets = {0};
+    const Uprobe *end = probe->uprobes.items + probe->uprobes.count;
+    for (const Uprobe *next = first; next < end && next->program_fd == first->program_fd; next++)
+        if (ARRAY_PUSH(&offsets, next->offset) < 0)
+            return -ENOMEM;
+    first->event_fd =
+        uprobe_link_open(first->program_fd, file, probe->pid, offsets.items, offsets.count);
+    return first->event_fd < 0 ? first->event_fd : (int)offsets.count;
+}
+
 /* Only on the very file that the offsets are from, through the descriptor that was checked. */
 static void set_uprobes(Job *job) {
     FileProbe *probe = (FileProbe *)job;
+    const Probes *probes = probe->probes;
+    bool by_link = programs_use_uprobe_links(probes->config->programs, probes->plan->event);
     FileRoute route = {probe->pid, .start = probe->mapping.start, .end = probe->mapping.end};
     CLEANUP(closep) int file = mapped_file_locate_indexed(probe->mapping.file, route);
     int r = file < 0 ? file : read_sites(probe, file);
-    for (size_t i = 0; r >= 0 && i < probe->uprobes.count; i++) {
-        Uprobe *uprobe = &probe->uprobes.items[i];
-        PerfEventRequest request = {.kind = PERF_EVENT_UPROBE,
-                                    .cpu = -1,
-                                    .pid = probe->pid,
-                                    .fd = file,
-                                    .file_offset = uprobe->offset};
-        r = uprobe->event_fd = opener_open(probe->probes->config->opener, &request);
-        if (r >= 0 && ioctl(r, PERF_EVENT_IOC_SET_BPF, uprobe->program_fd) < 0)
-            r = negative_errno();
-    }
+    for (size_t i = 0; r >= 0 && i < probe->uprobes.count; i += r)
+        r = (by_link ? set_by_link : set_by_event)(probe, file, &probe->uprobes.items[i]);
     if (r < 0)
         remove_uprobes(job);
     probe->is_set = r >= 0;
@@ -121,10 +142,13 @@ static void steer(FileProbe *probe, bool is_wanted);
 
 static void finish_job(Job *job) {
     FileProbe *probe = (FileProbe *)job;
+    Probes *probes = probe->probes;
     probe->is_busy = false;
-    if (probe->result < 0 && probe->result != -ESRCH && !probe->is_dropped)
+    probes->busy--;
+    bool tries_again = probe->result == -ESTALE && ++probe->stale_tries < MAX_STALE_TRIES;
+    probe->has_failed = probe->result < 0 && !tries_again;
+    if (probe->has_failed && probe->result != -ESRCH && !probe->is_dropped)
         report_failure(probe);
-    probe->has_failed = probe->result < 0;
     if (probe->is_dropped)
         steer(probe, false);
 }
@@ -134,6 +158,7 @@ static void steer(FileProbe *probe, bool is_wanted) {
         return;
     if (probe->is_set != is_wanted && !probe->has_failed) {
         probe->is_busy = true;
+        probe->probes->busy++;
         probe->job.run = is_wanted ? set_uprobes : remove_uprobes;
         job_pool_submit(probe->probes->config->jobs, &probe->job);
     } else if (probe->is_dropped) {
@@ -195,11 +220,21 @@ static const char *lay_out(const Probes *probes, const ProbeSites *sites, FilePr
     return NULL;
 }
 
+static void keep_or_set(const ProbedProcess *probed, FileProbe *probe, const Mapping *mapping) {
+    if (!probe->is_busy) {
+        probe->mapping.start = mapping->start;
+        probe->mapping.end = mapping->end;
+    }
+    steer(probe, !probed->rests_until);
+}
+
 static void probe_file(Probes *probes, ProbedProcess *probed, const Mapping *mapping) {
     ARRAY_FOREACH(probe, &probed->files)
         if ((*probe)->mapping.file == mapping->file ||
-            (mapping->file->binary && (*probe)->mapping.file->binary == mapping->file->binary))
+            (mapping->file->binary && (*probe)->mapping.file->binary == mapping->file->binary)) {
+            keep_or_set(probed, *probe, mapping);
             return;
+        }
     CLEANUP(array_clear) ProbeSites sites = {0};
     const char *problem = probes->plan->find_sites(mapped_file_index(mapping->file), &sites);
     FileProbe *probe = problem || sites.count > 0 ? malloc(sizeof(*probe)) : NULL;
@@ -217,6 +252,7 @@ static void probe_file(Probes *probes, ProbedProcess *probed, const Mapping *map
     probe->has_failed = problem;
     if (problem)
         report(probes, probe->pid, problem);
+    keep_or_set(probed, probe, mapping);
 }
 
 /* Returns whether there is nothing more to learn of the mapping. */
@@ -254,9 +290,9 @@ static ProbedProcess *follow(Probes *probes, Process *process) {
 static void look_at(Probes *probes, Process *process) {
     const ProbePlan *plan = probes->plan;
     const Mapping *only = plan->only_mapping ? plan->only_mapping(process->space) : NULL;
-    ProbedProcess *probed = (only || !plan->only_mapping) && !process->is_kernel_thread
-                                ? follow(probes, process)
-                                : NULL;
+    bool is_target = !process->is_kernel_thread && process->info.pid != (uint32_t)getpid();
+    ProbedProcess *probed =
+        (only || !plan->only_mapping) && is_target ? follow(probes, process) : NULL;
     if (!probed || process->end_time)
         return;
     if (process->scan == SCAN_NEEDED && !only)
@@ -265,8 +301,6 @@ static void look_at(Probes *probes, Process *process) {
     for (size_t i = 0; process->space && i < (only ? 1 : process->space->mappings.count); i++)
         probed->is_settled &=
             look_at_mapping(probes, probed, only ?: &process->space->mappings.items[i]);
-    ARRAY_FOREACH(probe, &probed->files)
-        steer(*probe, !probed->rests_until);
 }
 
 static void limit_traps(Probes *probes, ProbedProcess *probed, nsec_t now, nsec_t elapsed) {
@@ -294,10 +328,13 @@ void probes_advance(void *state) {
     for (size_t i = probes->processes.count; i-- > 0;) {
         ProbedProcess *probed = table_value(&probes->processes, i);
         const Process *process = probed->process;
-        /* An ended one is remembered for longer than the table lists it. */
+        bool is_over = process->end_time && (!process->was_replaced || probes->plan->only_mapping);
+        /* An ended one is remembered for longer than the table lists it. Taking out its probes
+         * holds up the setting of others, so that waits for a lull. */
         if (process->end_time && now - process->end_time > YOUTH)
             drop_process(probes, i);
-        else if (process->end_time && (!process->was_replaced || probes->plan->only_mapping))
+        else if (is_over && (probes->busy == 0 || probes->plan->only_mapping ||
+                             probes->probed > PROBED_MAX_PROCESSES / 2))
             drop_files(probes, probed);
         else if (all && probes->plan->max_traps_per_second && probed->files.count > 0)
             limit_traps(probes, probed, now, elapsed);

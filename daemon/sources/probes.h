@@ -37,6 +37,7 @@ typedef struct Probes {
     const ProbePlan *plan;
     Table processes; /* by pid */
     size_t probed;   /* of those */
+    size_t busy;     /* jobs */
     nsec_t started_at, looked_at_all;
 } Probes;
 

@@ -18,8 +18,9 @@
  * still to stay within the second, as they do with many thousands of threads. */
 #define USUAL_SHARE 0.0001
 #define GREATEST_SHARE 0.00035
-/* A closer look divides the interval by this. */
+/* Closer looks come this many times in a period, as far as this share allows. */
 #define HURRY 3
+#define HURRIED_SHARE 0.005
 #define DEFAULT_FREQUENCY 49.0
 #define MAX_SPEED_UP 10.0
 
@@ -108,17 +109,22 @@ static int survey(SurveySource *source) {
     ARRAY_FOREACH(key, &estimator->ended)
         open_waits_end(source->config->sink.open_waits, *key, last);
     tally(source, "missed.waits", estimator->unfollowed);
+    tally(source, "missed.long_waits", estimator->unopened);
     return r ?: take_stacks(source);
 }
 
-static double interval_after(const SurveySource *source, double cost) {
-    const WaitEstimator *estimator = &source->estimator;
+static double interval_after(SurveySource *source, double cost) {
+    WaitEstimator *estimator = &source->estimator;
     if (estimator->has_backlog && open_waits_unnamed(source->config->sink.open_waits) == 0)
         return BACKLOG_INTERVAL;
     double period = (double)source->period;
     double interval = fmin(fmax(cost / (USUAL_SHARE * source->scale), period), 2 * period);
     interval = fmin(fmax(interval, cost / (GREATEST_SHARE * source->scale)), MAX_INTERVAL);
-    return estimator->wants_closer_look ? interval / HURRY : interval;
+    double hurried =
+        fmax(fmin(interval, 2 * period) / HURRY, cost / (HURRIED_SHARE * source->scale));
+    /* Costly ones are fewer, but must still last through a short convoy. */
+    estimator->closer_look_price = fmax(sqrt(interval / HURRY / hurried), 1);
+    return estimator->wants_closer_look ? fmin(hurried, interval) : interval;
 }
 
 static void survey_and_plan(void *state) {

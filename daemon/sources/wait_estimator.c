@@ -14,6 +14,8 @@
 #define MIN_RISEN_THREADS 0.25
 #define IDLE_IMPORTANCE 0.1
 #define MAX_ROUTINE_OPENINGS 32
+/* A thread's waits in one place are routine from the second pause, or after so many others. */
+#define ROUTINE_REPEATS 8
 /* A wait in a thread's usual place is no routine once it has lasted this long. */
 #define MAX_ROUTINE_WAIT NSEC_PER_MINUTE
 /* However few places there are, one thread gets no sample for less than this part of an interval.
@@ -33,6 +35,7 @@ typedef struct Thread {
     nsec_t open_since;        /* or 0 */
     uint32_t place;
     uint32_t usual_place; /* that of its last open wait */
+    uint32_t repeats;     /* how many before that were there too */
     uint32_t survey;
     bool is_newcomer;
 } Thread;
@@ -56,6 +59,7 @@ WaitEstimator wait_estimator_new(struct survey_orders *orders, double stacks_per
         .openings = {WAIT_MAX_THREADS, extra, WAIT_MAX_THREADS},
         .routine_openings = {MAX_ROUTINE_OPENINGS, extra, MAX_ROUTINE_OPENINGS},
         .closer_looks = {MAX_CLOSER_LOOKS, extra, MAX_CLOSER_LOOKS},
+        .closer_look_price = 1,
         .seed = {seed, seed >> 16, seed >> 32},
         .threads = TABLE_OF(uint32_t, Thread),
         .places = TABLE_OF(uint32_t, Place),
@@ -74,10 +78,10 @@ static void allowance_renew(Allowance *allowance, nsec_t elapsed) {
                            allowance->most);
 }
 
-static bool allowance_take(Allowance *allowance) {
-    bool has_one = allowance->left >= 1;
-    allowance->left -= has_one;
-    return has_one;
+static bool allowance_take(Allowance *allowance, double price) {
+    bool has_enough = allowance->left >= price;
+    allowance->left -= has_enough ? price : 0;
+    return has_enough;
 }
 
 static bool is_blocked(const struct surveyed_thread *thread) {
@@ -158,9 +162,10 @@ static int forget_the_gone(WaitEstimator *estimator) {
 
 /* Threads that wake every few seconds would otherwise use up the stacks for nothing new. */
 static bool may_open(WaitEstimator *estimator, const Thread *thread, nsec_t now) {
-    bool is_routine =
-        thread->last.place == thread->usual_place && now - thread->still_since < MAX_ROUTINE_WAIT;
-    return allowance_take(is_routine ? &estimator->routine_openings : &estimator->openings);
+    bool is_routine = thread->last.place == thread->usual_place &&
+                      (thread->last.pauses || thread->repeats >= ROUTINE_REPEATS) &&
+                      now - thread->still_since < MAX_ROUTINE_WAIT;
+    return allowance_take(is_routine ? &estimator->routine_openings : &estimator->openings, 1);
 }
 
 static int open_long_wait(WaitEstimator *estimator, Thread *thread, nsec_t now,
@@ -171,9 +176,13 @@ static int open_long_wait(WaitEstimator *estimator, Thread *thread, nsec_t now,
         estimator->has_backlog = estimator->openings.left >= 1;
         return 0;
     }
-    if (!may_open(estimator, thread, now))
+    if (!may_open(estimator, thread, now)) {
+        estimator->unopened +=
+            thread->still_since == estimator->surveyed_at && !thread->last.pauses;
         return 0;
+    }
     thread->open_since = estimator->surveyed_at;
+    thread->repeats = thread->last.place == thread->usual_place ? thread->repeats + 1 : 0;
     thread->usual_place = thread->last.place;
     thread->blocked -= now - estimator->surveyed_at;
     return ARRAY_PUSH(&estimator->choices, (WaitChoice){thread->last, thread->open_since});
@@ -260,7 +269,8 @@ static Rates share_out_samples(WaitEstimator *estimator, nsec_t now) {
             table_remove_at(&estimator->places, i);
         }
     }
-    estimator->wants_closer_look = rise > 0 && allowance_take(&estimator->closer_looks);
+    estimator->wants_closer_look =
+        rise > 0 && allowance_take(&estimator->closer_looks, estimator->closer_look_price);
     double samples = estimator->stacks_per_second * (double)elapsed / NSEC_PER_SEC;
     return (Rates){fmin(samples / importance, MAX_SAMPLES_PER_INTERVAL),
                    estimator->wants_closer_look ? SAMPLES_PER_CLOSER_LOOK / fmax(rise, 1) : 0};
@@ -300,7 +310,8 @@ static int settle_debt(WaitEstimator *estimator, Thread *thread, nsec_t now, Rat
 
 int wait_estimator_survey(WaitEstimator *estimator, nsec_t now, const struct surveyed_thread *found,
                           size_t count, size_t max_openings) {
-    estimator->choices.count = estimator->ended.count = estimator->unfollowed = 0;
+    estimator->choices.count = estimator->ended.count = estimator->unfollowed =
+        estimator->unopened = 0;
     estimator->has_backlog = false;
     allowance_renew(&estimator->openings, now - estimator->surveyed_at);
     allowance_renew(&estimator->closer_looks, now - estimator->surveyed_at);

@@ -40,6 +40,7 @@ typedef struct WaitEstimator {
     struct survey_orders *orders;
     double stacks_per_second;
     Allowance openings, routine_openings, closer_looks;
+    double closer_look_price; /* the caller raises it where surveys cost much */
     unsigned short seed[3];
     nsec_t surveyed_at;
     Table threads, places;
@@ -48,6 +49,7 @@ typedef struct WaitEstimator {
     ARRAY(WaitChoice) choices;
     ARRAY(struct wait_key) ended; /* open waits, whose end is the survey before */
     size_t unfollowed;            /* threads beyond WAIT_MAX_THREADS */
+    size_t unopened;              /* new long waits that are left to the estimates */
     bool has_backlog;             /* more waits could have been opened */
     bool wants_closer_look;       /* so the next survey should come soon */
 } WaitEstimator;

@@ -74,20 +74,21 @@ static const char *thread_name(Instance *instance, const ThreadQuery *query) {
     return python_threads_name(&((PythonInstance *)instance)->threads, query);
 }
 
-static const char *const idle_functions[] = {"Queue.get (",
-                                             "get (queue.py)",
-                                             "Thread.join (",
-                                             "join (threading.py)",
-                                             "_shutdown (threading.py)",
-                                             "socket.accept (",
-                                             "accept (socket.py)",
-                                             "SyncWorker.wait (",
-                                             "Arbiter.sleep (",
-                                             "_PollLikeSelector.select (",
-                                             "select (selectors.py)",
+static const char *const idle_functions[] = {
+    "Queue.get (queue.py)",       "get (queue.py)",           "Thread.join (",
+    "join (threading.py)",        "_shutdown (threading.py)", "socket.accept (",
+    "accept (socket.py)",         "SyncWorker.wait (",        "Arbiter.sleep (",
+    "_PollLikeSelector.select (", "select (selectors.py)",    NULL};
+/* A pool of connections is a queue too. */
+static const char *const busy_functions[] = {"QueuePool._do_get (",
+                                             "_do_get (",
+                                             "HTTPConnectionPool._get_conn (",
+                                             "_get_conn (",
+                                             "Popen.communicate (",
+                                             "communicate (subprocess.py)",
+                                             "Popen.wait (",
+                                             "wait (subprocess.py)",
                                              NULL};
-static const char *const busy_functions[] = {"Popen.communicate (", "communicate (subprocess.py)",
-                                             "Popen.wait (", "wait (subprocess.py)", NULL};
 
 const RuntimeOps python_ops = {
     .name = "python",

@@ -39,7 +39,10 @@ def main(folder: Path) -> None:
     profilers: dict[str, Command] = {
         "None": [],
         "retroprof": [RETROPROF, "record", "-e", "malloc", "-o", ours.path, "--"],
-        "async-profiler, `nativemem`": [*peer, f"ASPROF_COMMAND=start,nativemem,file={folder}/1.jfr"],
+        "async-profiler, `nativemem`": [
+            *peer,
+            f"ASPROF_COMMAND=start,nativemem,file={folder}/1.jfr",
+        ],
         "async-profiler, `nativemem=512k`": [
             *peer,
             f"ASPROF_COMMAND=start,nativemem=512k,file={folder}/2.jfr",

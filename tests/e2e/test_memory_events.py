@@ -151,3 +151,9 @@ def test_a_command_that_is_held_keeps_its_signals_and_its_status(tmp_path):
 def test_the_daemon_refuses_malloc():
     refusal = run([RETROPROFD, "--config", "/dev/null", "--check-config", "-e", "malloc"], None)
     assert refusal.returncode != 0 and "retroprof record -e malloc" in refusal.stderr
+
+
+def test_a_child_that_execs_is_probed_in_its_new_program(tmp_path):
+    script = "for _ in 1 2 3 4 5 6 7 8; do /bin/sleep 0.3; done"
+    done = retroprof("record", "-e", "malloc", "-o", tmp_path / "o", "--", "sh", "-c", script)
+    assert "is off" not in done.stderr

@@ -26,6 +26,7 @@ BUSY = {
     "future": f"j:shop.Cart.fetch j:java.util.concurrent.FutureTask.get {CONDITION}",
     "answer": "main query c:poll k:do_sys_poll",
     "backend": "main ProcSleep WaitLatch c:epoll_wait k:do_epoll_wait",
+    "pooled": f"p:shop~(shop.py) p:QueuePool._do_get~(impl.py) p:Queue.get~(queue.py) {FUTEX}",
     "unknown": f"m:[incomplete] {FUTEX}",
 }
 
