@@ -23,6 +23,10 @@
 #define MAX_SAMPLES_PER_INTERVAL 4
 /* A sample is spread back over the time that its stride took to fill, up to this. */
 #define MAX_SPREAD (30 * NSEC_PER_SEC)
+/* A sample of a place that is not idle stands for at most this much, or all that the place has had.
+ * Otherwise a lucky one could outrank a convoy. */
+#define MAX_FIRST_STRIDE (8 * NSEC_PER_SEC)
+#define MAX_BUSY_IDLENESS 0.6
 #define FEW_SLEEPS 3
 #define FIRST_SURVEY 1
 #define PLACE_LIFETIME NSEC_PER_MINUTE
@@ -43,6 +47,7 @@ typedef struct Thread {
 typedef struct Place {
     double position, point; /* within the stride, as fractions of it */
     nsec_t owed;            /* in this survey */
+    nsec_t total;
     nsec_t first_seen, last_seen;
     double usual_threads;
     double idleness; /* from 0 to 1, by its last samples */
@@ -219,6 +224,7 @@ static int add_to_place(WaitEstimator *estimator, Thread *thread, nsec_t now) {
                          .idleness = thread->last.awaits_child,
                          .is_blocked = is_blocked(&thread->last)};
     place->owed = (place->last_seen == now ? place->owed : 0) + *owed;
+    place->total += *owed;
     place->last_seen = now;
     return 0;
 }
@@ -241,7 +247,7 @@ static double importance_of(const Place *place, nsec_t elapsed) {
 static double rise_of(const Place *place, nsec_t elapsed) {
     double threads = threads_in(place, elapsed);
     bool has_risen = threads >= fmax(MIN_RISEN_THREADS, RISE * place->usual_threads);
-    return has_risen && place->is_blocked && place->idleness < 0.6 ? threads : 0;
+    return has_risen && place->is_blocked && place->idleness < MAX_BUSY_IDLENESS ? threads : 0;
 }
 
 static void update_usual(const WaitEstimator *estimator, Place *place, nsec_t now) {
@@ -296,6 +302,8 @@ static int settle_debt(WaitEstimator *estimator, Thread *thread, nsec_t now, Rat
         return 0;
     double samples = rates.of_importance * importance_of(place, elapsed) +
                      rates.of_rise * rise_of(place, elapsed);
+    if (place->idleness < MAX_BUSY_IDLENESS)
+        samples = fmax(samples, (double)place->owed / (double)MAX(place->total, MAX_FIRST_STRIDE));
     double stride = (double)place->owed / samples;
     double fraction = (double)*owed / stride;
     uint64_t value =

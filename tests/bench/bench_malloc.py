@@ -29,7 +29,7 @@ def nanoseconds_per_call(prefix: Command) -> tuple[float, dict[str, int]]:
             for _ in range(REQUESTS):
                 ask(server, "")
             times.append(time.monotonic_ns() - start)
-        truth = printed_amounts(server.communicate()[0])
+        truth = printed_amounts("\n".join(server.communicate()[0].splitlines()[-5:]))
     return min(times) / REQUESTS / CALLS_PER_REQUEST, truth
 
 

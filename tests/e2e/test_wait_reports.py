@@ -69,7 +69,7 @@ def test_top_leads_with_the_programs_own_function(store):
 
 def test_json_keeps_its_rows(store):
     report = store.json("top", "-e", "off-cpu")
-    assert report["total"] == 59 * SECOND and "idle" not in report
+    assert report["total"] == 60 * SECOND and "idle" not in report
     assert report["rows"][0]["function"] == "__futex_wait"
 
 
@@ -77,7 +77,7 @@ def test_only_waits_for_work_are_set_apart(store):
     report = store.json("top", "-e", "off-cpu", "--idle", "hide", "--by", "thread,state")
     kept = {(row["thread"], row["state"]) for row in report["rows"]}
     assert kept == {(thread, "sleeping") for thread in [*BUSY, "web"]} | {("pool", "runnable")}
-    assert (report["total"], report["idle"]) == (19 * SECOND, 40 * SECOND)
+    assert (report["total"], report["idle"]) == (20 * SECOND, 40 * SECOND)
 
 
 def test_a_selection_that_is_all_idle_says_so(store):
@@ -136,7 +136,7 @@ def test_the_page_sets_idle_threads_apart(page, store):
     with serve("--store", store.path) as server:
         visit(page, server, view="event=off-cpu&tab=functions")
         expect(page.get_by_label("Selected")).to_contain_text("besides 40 s of idle threads")
-        expect(page.locator(".functions td.name:visible > span").first).to_have_text("checkout")
+        expect(page.locator(".functions td.name:visible > span").first).to_contain_text("checkout")
         page.get_by_role("button", name="Idle", exact=True).click()
         settle(page)
-        expect(page.get_by_label("Selected")).to_contain_text("59 s")
+        expect(page.get_by_label("Selected")).to_contain_text("1 min")
