@@ -34,7 +34,7 @@ from support.process import Command, background, run
 from support.segments import store_size
 from support.table import print_header, print_row
 
-DEFAULTS = "cpu,disk,fault"
+WITHOUT_WAITS = "cpu,disk,fault"
 OFFCPUTIME = "offcputime"
 SERVER_SECONDS = 4
 # A new daemon samples finely for its first ten seconds.
@@ -148,20 +148,20 @@ def java(name: str, *arguments: object) -> Command:
 CASES: dict[str, tuple[Callable[[Path], AbstractContextManager[Trial]], list[str]]] = {
     "ping-pong": (
         lambda folder: command_trial(folder, [compile_c("waits.c"), "ping-pong", 100_000]),
-        [DEFAULTS, "off-cpu", "lock", OFFCPUTIME],
+        [WITHOUT_WAITS, "off-cpu", "lock", OFFCPUTIME],
     ),
     "contention": (
         lambda folder: command_trial(folder, ["taskset", "1", *java("Contention", 200_000)]),
         ["lock", "async-profiler lock"],
     ),
-    "reads": (lambda folder: disk_trial(folder, "read:10000:4"), [DEFAULTS]),
-    "faults": (lambda folder: disk_trial(folder, "fault:10000"), [DEFAULTS]),
+    "reads": (lambda folder: disk_trial(folder, "read:10000:4"), [WITHOUT_WAITS]),
+    "faults": (lambda folder: disk_trial(folder, "fault:10000"), [WITHOUT_WAITS]),
     "allocation": (
         lambda folder: command_trial(folder, java("Allocations"), "5000000\n"),
         ["alloc", "async-profiler alloc"],
     ),
-    "postgresql": (lambda folder: server_trial(folder, "postgresql"), [DEFAULTS, "off-cpu"]),
-    "tomcat": (lambda folder: server_trial(folder, "tomcat"), [DEFAULTS, "off-cpu"]),
+    "postgresql": (lambda folder: server_trial(folder, "postgresql"), [WITHOUT_WAITS, "off-cpu"]),
+    "tomcat": (lambda folder: server_trial(folder, "tomcat"), [WITHOUT_WAITS, "off-cpu"]),
 }
 
 

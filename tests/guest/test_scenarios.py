@@ -6,6 +6,7 @@ functions of functions.sh, and passes by exiting 0. Comment lines tell what it n
     # workloads: chain.c Chain.java     built into /opt/workloads
     # kernels: 6.1                      where it runs by default: all if absent, or `none`
     # append: WORD...                   for the kernel's command line, which takes another boot
+    # options: WORD...                  for `boot`, likewise
 
 With GUEST_ALL=1 every scenario runs on every kernel.
 """
@@ -34,7 +35,7 @@ def declared(scenario, key):
 def machine(kernel, scenario):
     """The options of `boot` that give a scenario its guest."""
     words = " ".join(declared(scenario, "append"))
-    return ("--kernel", kernel, *(("--append", words) if words else ()))
+    return ("--kernel", kernel, *(("--append", words) if words else ()), *declared(scenario, "options"))
 
 
 CASES = [

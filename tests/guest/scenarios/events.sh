@@ -17,7 +17,7 @@ truth() {
 /opt/workloads/disk data write:16:1024
 mkfifo stuck
 # Nothing may preempt the waiters: older kernels give no stack for that, so it would count elsewhere.
-retroprof record -e off-cpu,lock,wakeup,run,disk,fault -o events.rprof -- sh -c '
+retroprof record -e off-cpu,lock,run,disk,fault -o events.rprof -- sh -c '
 	chrt --fifo 1 /opt/workloads/waits sleeps
 	chrt --fifo 1 /opt/workloads/waits locks
 	/opt/workloads/disk data write:50:64 read:200:4 fault:300 flush:5

@@ -2,6 +2,9 @@
 # The events wakeup, run and malloc agree with what the workloads measure.
 # workloads: handover.c leak.c Convoy.java
 # kernels: none
+# options: --one-thread
+#
+# Attaching to the timers' tracepoints patches code that every CPU is running.
 
 truth() {
 	sed -n "s/^$1 //p" truth
@@ -15,9 +18,10 @@ is_woken_in() {
 			debug | . > 0.95'
 }
 
+# A thread still runs after it has read its clock, which under emulation takes tens of milliseconds.
 retroprof record -e wakeup,run -o wakeup.rprof -- sh -c '
 	/opt/workloads/handover pipe
-	/opt/workloads/handover turns 5000' >truth
+	/opt/workloads/handover turns 40000' >truth
 is_woken_in wakeup.rprof consume produce
 has_samples 20 '.stack[-1] == "[woken by timer]"' --store wakeup.rprof --event wakeup --thread producer
 for thread in busy ping pong; do
