@@ -42,6 +42,7 @@ libxxhash = dependency('libxxhash')
 libm = cc.find_library('m')
 
 subdir('base')
+subdir('agent')
 subdir('arch')
 subdir('store')
 subdir('symbolizer')

@@ -62,6 +62,14 @@ static inline uint64_t cursor_uint(Cursor *cursor, size_t size) {
     return value;
 }
 
+/* The same for Java's formats. */
+static inline uint64_t cursor_big_endian(Cursor *cursor, size_t size) {
+    uint64_t value = __builtin_bswap64(size == 8   ? cursor_uint(cursor, 8)
+                                       : size == 4 ? cursor_uint(cursor, 4)
+                                                   : cursor_uint(cursor, size));
+    return size == 0 ? 0 : value >> (64 - 8 * MIN(size, sizeof(value)));
+}
+
 static inline uint8_t cursor_u8(Cursor *cursor) {
     return (uint8_t)cursor_uint(cursor, 1);
 }

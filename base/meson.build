@@ -21,6 +21,7 @@ base = declare_dependency(
       'memo.c',
       'message.c',
       'privileges.c',
+      'suggest.c',
       'table.c',
       'task.c',
       'text.c',

@@ -1,6 +1,7 @@
 /* All programs are one object, since they share the ring, the scope and the unwinder. */
 #include "bpf/lifecycle.h"
 #include "bpf/source_alloc.h"
+#include "bpf/source_call.h"
 #include "bpf/source_cpu.h"
 #include "bpf/source_disk.h"
 #include "bpf/source_fault.h"

@@ -8,6 +8,7 @@
 #define PROBED_MAX_PROCESSES 256
 #define WAIT_MAX_THREADS 32768
 #define MALLOC_MAX_BLOCKS 131072
+#define CALL_MAX_SITES 65536
 
 enum disk_operation {
     DISK_READ,
@@ -62,6 +63,14 @@ struct malloc_detail {
     __u64 serial; /* the daemon's */
 };
 
+/* In the `function` of a call_key, beside the address of a method's name. */
+#define CALL_IS_JAVA (1ULL << 63)
+
+struct call_key {
+    __u32 pid, exec_id;
+    __u64 function, caller;
+};
+
 struct disk_detail {
     __u64 bio; /* the key of a disk_done_record to come, or 0 */
     __u64 requests;
@@ -92,8 +101,9 @@ struct sample_detail {
         struct wait_key woken; /* with the waker's sample */
         struct run_detail run;
         struct malloc_detail malloc;
+        struct call_key call;
     };
-    char text[DETAIL_TEXT_SIZE]; /* a device, a path or a class; not sent with a wait */
+    char text[DETAIL_TEXT_SIZE]; /* a device, a path, a class or a method; not sent with a wait */
 };
 
 struct disk_done_record {

@@ -34,7 +34,8 @@ enum bucket_id {
     BUCKET_WAKEUP = BUCKET_FUTEX + 4,   /* likewise */
     BUCKET_MALLOC = BUCKET_WAKEUP + 4,  /* by size and caller */
     BUCKET_GROWTH = BUCKET_MALLOC + 64, /* of old and of young processes */
-    BUCKET_COUNT = BUCKET_GROWTH + 2,
+    BUCKET_CALL = BUCKET_GROWTH + 2,    /* by function and caller */
+    BUCKET_COUNT = BUCKET_CALL + 16,
 };
 
 struct stride {

@@ -173,7 +173,7 @@ int verb_diff(int argc, char **argv) {
         return usage_error(argv[0], "a graph has no lines; leave out -o for a table by line");
     if (diff.path && !diff.grouping.given)
         diff.grouping = GROUPING_BY_APP;
-    if (diff.grouping.key_count == 0 && diff.grouping.code == CODE_KEY_NONE)
+    if (diff.path && diff.grouping.key_count == 0 && diff.grouping.code == CODE_KEY_NONE)
         diff.grouping.code = CODE_KEY_FUNCTION;
-    return reading_lead_with_answer(&reading, !diff.path) ?: run_diff(&reading, &diff);
+    return reading_default_grouping(&reading, &diff.grouping) ?: reading_lead_with_answer(&reading, !diff.path) ?: run_diff(&reading, &diff);
 }

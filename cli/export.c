@@ -3,6 +3,7 @@
 #include "cli/common/output.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
+#include "formats/jfr/writer.h"
 
 typedef struct FormatChoice {
     ExportFormat format;
@@ -25,6 +26,7 @@ static FormatChoice format_of_path(const char *path) {
         {".pprof", EXPORT_PPROF},
         {".pb.gz", EXPORT_PPROF},
         {".speedscope.json", EXPORT_SPEEDSCOPE},
+        {".jfr", EXPORT_JFR},
         {".pftrace", EXPORT_PERFETTO},
         {".perfetto-trace", EXPORT_PERFETTO},
     };
@@ -38,10 +40,12 @@ static int run_export(Reading *reading, ExportFormat format, const char *path) {
     /* Progress would be drawn into the lines. */
     if (output_is_stdout(path) && isatty(STDOUT_FILENO))
         reading->query.hooks.progress = NULL;
-    reading->keeps_events_apart = format == EXPORT_JSONL || format == EXPORT_PERFETTO;
+    reading->keeps_events_apart = export_keeps_samples(format);
     CLEANUP(output_close) Output output = {0};
     CLEANUP(profile_clear) Profile profile = {0};
     Error error;
+    if (format == EXPORT_JFR && reading_default_events(reading, JFR_EVENTS, &error) < 0)
+        return exit_failure(&error);
     if (output_open(&output, path, &error) < 0 ||
         export_write(&reading->query, format, output.file, &profile, &error) < 0)
         return reading_failure(reading, &error);
@@ -68,8 +72,8 @@ int verb_export(int argc, char **argv) {
         .synopsis = "--format FORMAT [-o FILE] [OPTION]...",
         .description =
             "Writes the selection for other tools: folded stacks, every sample as a line\n"
-            "of JSON, Google's pprof, speedscope's format, or a trace of when each thread\n"
-            "ran and waited, for Perfetto.",
+            "of JSON, Google's pprof, speedscope's format, a trace of when each thread\n"
+            "ran and waited, for Perfetto, or JFR, for Java's tools.",
         .examples = "retroprof export --format folded --since 1h | grep malloc\n"
                     "retroprof export --format pprof --unit shop -o shop.pprof\n"
                     "retroprof export --format jsonl --around 03:12 | jq .thread",
@@ -81,9 +85,9 @@ int verb_export(int argc, char **argv) {
         return status;
     if (!choice.known && !(choice = format_of_path(path)).known)
         return usage_error(argv[0], "export needs --format " EXPORT_FORMAT_NAMES);
-    bool is_binary = choice.format == EXPORT_PPROF || choice.format == EXPORT_PERFETTO;
+    bool is_binary = choice.format == EXPORT_PPROF || choice.format >= EXPORT_PERFETTO;
     if (is_binary && output_is_stdout(path) && isatty(STDOUT_FILENO))
         return usage_error(argv[0], "the format '%s' is binary; name a file with -o",
-                           choice.format == EXPORT_PPROF ? "pprof" : "perfetto");
+                           export_format_name(choice.format));
     return run_export(&reading, choice.format, path);
 }

@@ -1,170 +1,172 @@
-/* retroprof heap: a JVM's heap by class, as a snapshot of the event `heap`. */
+/* retroprof heap: a JVM's heap by class or by what holds it, as a snapshot of the event `heap`. */
 #include <inttypes.h>
 #include <limits.h>
 
 #include "base/file.h"
-#include "base/log.h"
 #include "base/units.h"
-#include "cli/common/invoker.h"
 #include "cli/common/options.h"
-#include "cli/common/output.h"
-#include "cli/heap/attach.h"
+#include "cli/heap/dump.h"
+#include "cli/heap/snapshot.h"
+#include "cli/jvm/attach.h"
 #include "cli/verbs.h"
-#include "daemon/processes/cgroups.h"
-#include "daemon/processes/process.h"
-#include "report/known_events.h"
+#include "formats/hprof/search.h"
 #include "runtimes/hotspot/histogram.h"
-#include "store/writer.h"
 
 typedef struct Census {
+    const char *operand;
+    uint32_t pid; /* or 0 for a file */
+    DumpRequest dump;
+    bool with_paths;
+    const char *root;
+
     Target target;
-    bool with_garbage;
-    Table classes;
+    HeapSnapshot snapshot;
     ClassUse total;
-    nsec_t time, pause;
+    nsec_t pause;
 } Census;
 
-DEFINE_CLEANUP(Process *, process_unref)
-DEFINE_CLEANUP(CgroupTable *, cgroup_table_free)
+static int add_classes(Census *census, const Table *classes) {
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < classes->count; i++) {
+        const ClassUse *use = table_value(classes, i);
+        Frame class = {.name = table_key(classes, i), .kind = FRAME_MARKER};
+        Sample sample = census->snapshot.model;
+        sample.value = use->bytes;
+        sample.count = use->instances;
+        sample.labels = &(Label){"class", class.name};
+        sample.stack = (Frame *[]){&class};
+        sample.label_count = sample.depth = 1;
+        r = heap_snapshot_add(&census->snapshot, &sample);
+    }
+    return r;
+}
+
+static int explain_writing(const Census *census, int r, Error *error) {
+    return r < 0 ? error_set(error, r, "cannot write %s: %m", census->snapshot.output.path) : 0;
+}
 
 static int count_classes(Census *census, Error *error) {
     CLEANUP(closep) int socket_fd = attach_connect(&census->target, error);
     if (socket_fd < 0)
         return socket_fd;
-    log_info("process %u pauses while it %s its heap", census->target.status.task.pid,
-             census->with_garbage ? "counts" : "collects all garbage and counts");
+    bool with_garbage = census->dump.with_garbage;
+    log_info("process %u pauses while it %s its heap", census->pid,
+             with_garbage ? "counts" : "collects all garbage and counts");
     CLEANUP(buffer_clear) Buffer answer = {0};
+    CLEANUP(table_clear) Table classes = HISTOGRAM_INIT;
     nsec_t start = clock_now(CLOCK_MONOTONIC);
-    int r = attach_run(socket_fd, "inspectheap", census->with_garbage ? "-all" : "-live", &answer,
-                       error);
+    int r = attach_run(socket_fd, (AttachCommand){"inspectheap", {with_garbage ? "-all" : "-live"}},
+                       &answer, error);
     census->pause = clock_now(CLOCK_MONOTONIC) - start;
-    census->time = clock_now(CLOCK_REALTIME);
-    return r < 0 ? r
-                 : histogram_parse(buffer_text(&answer), &census->classes, &census->total, error);
+    census->snapshot.model.time = clock_now(CLOCK_REALTIME);
+    return r ?: histogram_parse(buffer_text(&answer), &classes, &census->total, error) ?: explain_writing(census, add_classes(census, &classes), error);
 }
 
-/* As the recorder would, so that the same selectors work. */
-static Process *describe_process(const ProcfsStatus *status, const ProcessNaming *naming) {
-    Process *process = process_new(status->task.pid, naming);
-    if (!process)
-        return NULL;
-    process_describe(process, &status->task);
-    process_set_start(process, status->task.start_time / PROCFS_TICK);
-    process_set_parent(process, status->parent_pid, status->namespace_pid);
-
-    CLEANUP(closep) int folder = procfs_open(status->task.pid, "", O_PATH | O_DIRECTORY);
-    char executable[PATH_MAX];
-    if (file_read_link(folder, "exe", executable, sizeof(executable)) >= 0)
-        process_set_executable(process, executable);
-    CLEANUP(buffer_clear) Buffer line = {0};
-    if (file_read(folder, "cmdline", ARGUMENTS_MAX_SIZE, &line) >= 0)
-        process_set_arguments(process, (Arguments){buffer_text(&line), line.bytes.count});
-    return process;
-}
-
-static int add_samples(const Census *census, StoreWriter *writer, const ProcessNaming *naming) {
-    uint32_t pid = census->target.status.task.pid;
-    CLEANUP(process_unrefp) Process *process = describe_process(&census->target.status, naming);
-    CLEANUP(cgroup_table_freep) CgroupTable *cgroups = NULL;
-    int r = process ? cgroup_table_new(&cgroups) : -ENOMEM;
+static int find_paths(Census *census, int fd, Error *error) {
+    CLEANUP(heap_graph_clear) HeapGraph graph = {0};
+    int r = heap_graph_read(&graph, fd, error);
     if (r < 0)
         return r;
-    CgroupInfo *cgroup = cgroup_table_get(cgroups, cgroup_table_learn(cgroups, 0, pid, pid));
-
-    for (size_t i = 0; r >= 0 && i < census->classes.count; i++) {
-        const ClassUse *use = table_value(&census->classes, i);
-        Frame class = {.name = table_key(&census->classes, i), .kind = FRAME_MARKER};
-        Sample sample = {.event = &known_event_find("heap")->type,
-                         .time = census->time,
-                         .value = use->bytes,
-                         .count = use->instances,
-                         .process = &process->info,
-                         .cgroup = cgroup,
-                         .tid = pid,
-                         .cpu = ID_UNKNOWN,
-                         .thread = process->name,
-                         .labels = &(Label){"class", class.name},
-                         .label_count = 1,
-                         .stack = (Frame *[]){&class},
-                         .depth = 1};
-        r = store_writer_add(writer, &sample);
-    }
-    return r;
+    CLEANUP(heap_paths_clear) HeapPaths paths = heap_paths_of_none(&graph.classes, census->root);
+    if ((r = heap_search(&graph, census->root, &paths, error)) < 0)
+        return r;
+    heap_graph_drop_objects(&graph);
+    census->total = (ClassUse){paths.objects, paths.bytes};
+    if (paths.pruned_bytes > 0)
+        log_warning(
+            "%s lie beyond the first %d paths or %d steps, and show under " FRAME_NAME_PRUNED,
+            format_size(paths.pruned_bytes).text, HEAP_MAX_PATHS, HEAP_MAX_PATH_LENGTH);
+    Sample *model = &census->snapshot.model;
+    if (!census->pid)
+        model->time =
+            (nsec_t)MIN(graph.time, (uint64_t)STORE_MAX_TIME / NSEC_PER_MSEC - 1) * NSEC_PER_MSEC;
+    return explain_writing(
+        census, heap_paths_visit(&paths, model, heap_snapshot_add, &census->snapshot), error);
 }
 
-static int write_snapshot(const Census *census, Output *output, Error *error) {
-    CLEANUP(store_writer_freep) StoreWriter *writer = NULL;
-    int r = store_writer_open_snapshot(fileno(output->file), &writer, error);
+static int inspect_process(Census *census, Error *error) {
+    int r = target_open(&census->target, census->pid, error);
     if (r < 0)
         return r;
-    ProcessNaming naming = {&(AppPolicy){0}, USERS_INIT};
-    users_refresh(&naming.users);
-    r = add_samples(census, writer, &naming);
-    users_clear(&naming.users);
-    if (r < 0)
-        return error_set(error, r, "cannot write %s: %m", output->path);
+    if (heap_snapshot_of_process(&census->snapshot, &census->target.status) < 0)
+        return error_out_of_memory(error);
+    if (!census->with_paths && !census->root)
+        return count_classes(census, error);
+    CLEANUP(closep) int fd = heap_dump(&census->target, &census->dump, &census->pause, error);
+    census->snapshot.model.time = clock_now(CLOCK_REALTIME);
+    return fd < 0 ? fd : find_paths(census, fd, error);
+}
 
-    r = store_writer_flush(writer, census->time - census->pause, census->time + NSEC_PER_MSEC,
-                           error);
-    if (r >= 0)
-        r = store_writer_finish(writer, error);
-    return r < 0 ? r : output_commit(output, error);
+static int inspect_file(Census *census, Error *error) {
+    CLEANUP(closep) int fd = open(census->operand, O_RDONLY | O_CLOEXEC);
+    heap_snapshot_of_file(&census->snapshot);
+    return fd < 0 ? error_set(error, negative_errno(), "%m") : find_paths(census, fd, error);
 }
 
 /* The file is opened first, so that no JVM pauses for a snapshot that cannot be kept. */
-static int take_snapshot(Census *census, uint32_t pid, const char *path, Error *error) {
-    CLEANUP(output_close) Output output = {0};
-    int r = output_open(&output, path, error);
+static int take_snapshot(Census *census, const char *path, Error *error) {
+    int r = heap_snapshot_open(&census->snapshot, path, error);
     if (r < 0)
         return r;
     Error cause;
-    r = target_open(&census->target, pid, &cause);
-    if (r >= 0)
-        r = count_classes(census, &cause);
+    r = (census->pid ? inspect_process : inspect_file)(census, &cause);
     if (r < 0)
-        return error_set(error, r, "cannot inspect the heap of process %u: %s", pid, cause.message);
-    r = write_snapshot(census, &output, error);
-    if (r < 0)
+        return error_set(error, r, "cannot inspect the heap %s %s: %s",
+                         census->pid ? "of process" : "in", census->operand, cause.message);
+    if ((r = heap_snapshot_commit(&census->snapshot, census->pause, error)) < 0)
         return r;
-
-    Invoker invoker = invoker_from_environment();
-    invoker_give(&invoker, &output);
-    log_info(
-        "the pause took at most %" PRId64 " ms; wrote %" PRIu64 " objects of %zu classes to %s",
-        census->pause / NSEC_PER_MSEC + 1, census->total.instances, census->classes.count, path);
+    char pause[64] = "";
+    if (census->pid)
+        (void)snprintf(pause, sizeof(pause), "the pause took at most %" PRId64 " ms; ",
+                       census->pause / NSEC_PER_MSEC + 1);
+    log_info("%swrote %" PRIu64 " objects of %s to %s; see 'retroprof top --store %s --event heap'",
+             pause, census->total.instances, format_size(census->total.bytes).text, path, path);
     return 0;
 }
 
 int verb_heap(int argc, char **argv) {
-    Census census = {.target = TARGET_INIT, .classes = HISTOGRAM_INIT};
+    Census census = {.target = TARGET_INIT};
     const char *path = NULL;
     const Option options[] = {
         {"output", 'o', "FILE", "Where to write the snapshot", option_string, &path},
         {"all", 0, NULL, "Count garbage too, which spares the full collection", option_flag,
-         &census.with_garbage},
+         &census.dump.with_garbage},
+        {"paths", 0, NULL, "Find the fields that hold each object, from a heap dump", option_flag,
+         &census.with_paths},
+        {"root", 0, "CLASS.FIELD", "Only what this static field reaches, object by object",
+         option_string, &census.root},
+        {"dump-dir", 0, "DIR", "Where the JVM writes that dump, as it sees the path", option_string,
+         &census.dump.folder},
         {0},
     };
     const Usage usage = {
-        .synopsis = "PID -o FILE [--all]",
+        .synopsis = "PID|DUMP -o FILE [OPTION]...",
         .description =
             "Counts a running JVM's live objects and their bytes by class. The JVM pauses\n"
-            "for a full garbage collection: about a second for ten million objects.",
-        .examples = "sudo retroprof heap 812 -o before.rprof\n"
-                    "sudo retroprof heap 812 -o after.rprof\n"
-                    "retroprof diff --event heap --base-store before.rprof --store after.rprof",
+            "for a full garbage collection: about a second for ten million objects. With\n"
+            "--paths it pauses several times as long, and the snapshot tells what holds\n"
+            "them. DUMP is an .hprof file that you have already, plain or gzipped.",
+        .examples = "sudo retroprof heap 812 --paths -o before.rprof\n"
+                    "sudo retroprof heap 812 --paths -o after.rprof\n"
+                    "retroprof diff --event heap --base-store before.rprof --store after.rprof\n"
+                    "retroprof heap java_pid812.hprof --root shop.Cart.CACHE -o cache.rprof",
         .options = options,
         .operand = "PID",
     };
-    const char *operand = options_parse(&usage, argc, argv)[0];
-    uint64_t pid;
-    if (parse_unsigned(operand, INT_MAX, &pid) < 0 || pid == 0)
-        return usage_error("heap", "'%.200s' is no process id", operand);
+    census.operand = options_parse(&usage, argc, argv)[0];
+    uint64_t pid = 0;
+    if ((parse_unsigned(census.operand, INT_MAX, &pid) < 0 || pid == 0) &&
+        access(census.operand, F_OK) < 0 && errno == ENOENT)
+        return usage_error("heap", "'%.200s' is no process id, and no file", census.operand);
     if (!path)
         return usage_error("heap", "give -o FILE, the snapshot to write");
+    if (census.dump.folder && census.dump.folder[0] != '/')
+        return usage_error("heap", "--dump-dir needs a path from the JVM's root, such as /data");
+    census.pid = pid;
 
     Error error;
-    int r = take_snapshot(&census, pid, path, &error);
+    int r = take_snapshot(&census, path, &error);
+    heap_snapshot_clear(&census.snapshot);
     target_clear(&census.target);
-    table_clear(&census.classes);
     return r < 0 ? exit_failure(&error) : EXIT_SUCCESS;
 }

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/suggest.h"
 #include "cli/common/options.h"
 #include "cli/verbs.h"
-#include "report/suggest.h"
 
 typedef struct Verb {
     const char *name; /* NULL for a heading in the help */

@@ -4,15 +4,18 @@
 #include <sys/syscall.h>
 
 #include "base/log.h"
-#include "cli/common/flame_file.h"
 #include "cli/common/output.h"
-#include "cli/common/report.h"
+#include "cli/common/reading.h"
+#include "cli/record/call_counting.h"
 #include "cli/record/command.h"
+#include "cli/record/conversion.h"
 #include "cli/record/hold.h"
 #include "cli/verbs.h"
+#include "daemon/kernel/host_check.h"
 #include "daemon/recorder.h"
 
 #define DEFAULT_FREQUENCY 999
+#define EVENTS_OF_JFR (EVENT_BIT(EVENT_CPU) | EVENTS_OF_WAITS | EVENT_BIT(EVENT_ALLOC))
 enum {
     EXIT_CANNOT_EXECUTE = 126,
     EXIT_NOT_FOUND = 127
@@ -25,6 +28,7 @@ typedef struct Session {
     nsec_t duration;
     char **argv; /* the command's, or empty */
 
+    CallCounting calls;
     Command command;
     int pidfd; /* of --pid */
     int status;
@@ -35,8 +39,15 @@ static int option_frequency(const Option *option, const char *value, Error *erro
     return recorder_parse_frequency(value, option->target, error);
 }
 
+/* A later list replaces an earlier one, but functions to count add up. */
 static int option_events(const Option *option, const char *value, Error *error) {
-    return events_parse(value, option->target, error);
+    Session *session = option->target;
+    size_t known = session->calls.targets.count;
+    CLEANUP(buffer_clear) Buffer rest = {0};
+    int r = call_counting_parse(&session->calls, value, &rest, error);
+    if (r < 0 || (rest.bytes.count == 0 && session->calls.targets.count > known))
+        return r;
+    return events_parse(buffer_text(&rest), &session->config.events, error);
 }
 
 static int option_lines(const Option *option, const char *value, Error *error) {
@@ -109,7 +120,7 @@ static int record_into(Session *session, int fd, Error *error) {
     CLEANUP(store_writer_freep) StoreWriter *writer = NULL;
     CLEANUP(recorder_freep) Recorder *recorder = NULL;
     CLEANUP(hold_clear) Hold hold = {0};
-    if (session->command.pid && session->config.events & EVENT_BIT(EVENT_MALLOC))
+    if (session->command.pid && session->config.events & EVENTS_OF_RECORD_ONLY)
         r = hold_start(&hold, session->command.pid, error);
     if (r >= 0)
         r = recorder_new(&session->config, &recorder, error);
@@ -117,8 +128,9 @@ static int record_into(Session *session, int fd, Error *error) {
         r = store_writer_open_snapshot(fd, &writer, error);
     if (r >= 0)
         r = recorder_start(recorder, loop, writer, error);
-    if (r >= 0 &&
-        ((r = watch_for_the_end(session, loop)) < 0 || (r = hold_serve(&hold, loop, recorder)) < 0))
+    if (r >= 0 && ((r = watch_for_the_end(session, loop)) < 0 ||
+                   (r = hold_serve(&hold, loop, recorder)) < 0 ||
+                   (r = call_counting_watch(&session->calls, loop, recorder)) < 0))
         error_format(error, r, "cannot set up the event loop: %m");
     if (r >= 0 && session->command.pid)
         r = release_command(session, error);
@@ -135,40 +147,6 @@ static int record_into(Session *session, int fd, Error *error) {
     return store_writer_finish(writer, error);
 }
 
-/* cpu if there is any, and else the first event with stacks. */
-static const char *main_event(const Coverage *coverage) {
-    const char *name = NULL;
-    ARRAY_FOREACH(event, &coverage->events)
-        if (event->has_stacks && (!name || streq(event->type.name, EVENT_DEFAULT)))
-            name = event->type.name;
-    return name ?: EVENT_DEFAULT;
-}
-
-static int draw_snapshot(const char *store, const char *path, Error *error) {
-    CLEANUP(reading_clear) Reading reading = {0};
-    CLEANUP(coverage_clear) Coverage coverage = {0};
-    CLEANUP(profile_clear) Profile profile = {0};
-    ProfileOptions by_app = {&(Key){KEY_APP}, 1};
-    int r = query_coverage(&(Query){&store, 1, &SELECTION_ALL}, &coverage, error);
-    if (r < 0 || (r = request_set(&reading.request, "store", store, error)) < 0 ||
-        (r = request_set(&reading.request, "event", main_event(&coverage), error)) < 0 ||
-        (r = reading_resolve(&reading, error)) < 0 ||
-        (r = query_profile(&reading.query, &by_app, &profile, error)) < 0)
-        return r;
-    json_auto_t *summary = report_summary(&reading, &profile.coverage, profile.pruned_value);
-    return flame_file_write_profile(path, (FlameGraph){.title = "retroprof record"}, &profile,
-                                    by_app.key_count, summary, error);
-}
-
-/* The output's draft holds the snapshot, and stays if that cannot be drawn. */
-static int draw_draft(Output *output, Error *error) {
-    int r = draw_snapshot(output->draft, output->path, error);
-    if (r >= 0)
-        return 0;
-    CLEANUP(freep) char *kept = TAKE_PTR(output->draft);
-    return error_set(error, r, "%s; the recording is in %s", error->message, kept);
-}
-
 static void suggest_report(const Session *session) {
     enum event_id first = __builtin_ctz(events_stored(session->config.events));
     log_info("wrote %s; see 'retroprof top --store %s%s%s'", session->output, session->output,
@@ -176,33 +154,44 @@ static void suggest_report(const Session *session) {
              first == EVENT_CPU ? "" : event_type(first)->name);
 }
 
+static int start_command(Session *session, const Invoker *invoker, Error *error) {
+    int r = command_fork(&session->command, session->argv, invoker, error);
+    session->scope.root_pid = session->command.pid;
+    return r;
+}
+
 static int run_session(Session *session, Error *error) {
     Invoker invoker = invoker_from_environment();
+    int r = 0;
     if (session->argv[0]) {
-        int r = command_fork(&session->command, session->argv, &invoker, error);
-        if (r < 0)
-            return r;
-        session->scope = (Scope){.kind = SCOPE_COMMAND, .root_pid = session->command.pid};
+        session->scope.kind = SCOPE_COMMAND;
+        r = call_counting_prepare(&session->calls, &session->scope, &invoker, error)
+                ?: start_command(session, &invoker, error);
     }
-
     umask(0077); /* a profile can tell of other users' processes; the command keeps its own mask */
     CLEANUP(output_close) Output output = {0};
-    int r = output_open(&output, session->output, error);
-    if (r < 0)
+    if (r < 0 || (r = output_open(&output, session->output, error)) < 0)
         return r;
-    bool draws = flame_file_has_extension(session->output);
-    if (draws && !output.draft)
+    bool converts = conversion_is_wanted(session->output);
+    if (converts && !output.draft)
         return error_set(error, -EINVAL, "cannot write %s: it is no regular file", session->output);
-    r = record_into(session, fileno(output.file), error);
-    if (r >= 0)
-        r = draws ? draw_draft(&output, error) : output_commit(&output, error);
-    if (r < 0 || !output.target)
+    /* No JVM is changed for a recording that cannot start. */
+    if (!session->argv[0] && session->calls.targets.count > 0)
+        r = host_check_essentials(session->config.allow_unsafe_kernel, error) ?: call_counting_prepare(&session->calls, &session->scope, &invoker, error);
+    if (r < 0 || (r = record_into(session, fileno(output.file), error)) < 0)
         return r;
 
-    invoker_give(&invoker, &output);
-    if (!draws)
-        suggest_report(session);
-    return 0;
+    /* What was found of the other names is kept, unless counting never began. */
+    Error unknown;
+    int found = call_counting_finish(&session->calls, &unknown);
+    if (!session->calls.is_refused)
+        r = converts ? conversion_commit(&output, error) : output_commit(&output, error);
+    if (r >= 0 && output.target && !session->calls.is_refused) {
+        invoker_give(&invoker, &output);
+        if (!converts && found >= 0)
+            suggest_report(session);
+    }
+    return r >= 0 && found < 0 ? error_set(error, found, "%s", unknown.message) : r;
 }
 
 /* Returns an exit status. */
@@ -218,6 +207,10 @@ static int choose_scope(Session *session, uint32_t pid, bool all, const OptionLi
         return usage_error("record",
                            "'%s' would slow the whole machine; give a command, --pid or --cgroup",
                            event_type(__builtin_ctz(slow))->name);
+    if (path_has_extension(session->output, ".jfr") &&
+        events_stored(session->config.events) & ~EVENTS_OF_JFR)
+        return usage_error("record",
+                           "JFR holds only the events cpu, off-cpu, wall, lock and alloc");
     if (pid != ID_UNKNOWN) {
         session->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
         if (session->pidfd < 0) {
@@ -236,10 +229,7 @@ static int choose_scope(Session *session, uint32_t pid, bool all, const OptionLi
 
 int verb_record(int argc, char **argv) {
     Session session = {
-        .config = {.frequency = DEFAULT_FREQUENCY,
-                   .lines = KEEP_ALL_LINES,
-                   .events = EVENT_BIT(EVENT_CPU),
-                   .one_shot = true},
+        .config = {.frequency = DEFAULT_FREQUENCY, .lines = KEEP_ALL_LINES, .one_shot = true},
         .output = RECORD_DEFAULT_PATH,
         .pidfd = -1,
     };
@@ -248,13 +238,13 @@ int verb_record(int argc, char **argv) {
     CLEANUP(array_clear) OptionList cgroups = {0};
     CLEANUP(array_clear) OptionList debug_folders = {0};
     const Option options[] = {
-        {"output", 'o', "FILE", "A snapshot (" RECORD_DEFAULT_PATH "), or FILE.html or FILE.svg",
+        {"output", 'o', "FILE", "A snapshot (" RECORD_DEFAULT_PATH "), or FILE.html, .svg or .jfr",
          option_string, &session.output},
         {"frequency", 'F', "HZ", "Samples a second on each CPU (999)", option_frequency,
          &session.config.frequency},
         {"events", 'e', "LIST", "What to record; 'retroprof events' lists them", option_events,
-         &session.config.events},
-        {"event", 0, "LIST", NULL, option_events, &session.config.events},
+         &session},
+        {"event", 0, "LIST", NULL, option_events, &session},
         {"pid", 'p', "PID", "A running process, and those it starts from now on", option_unsigned,
          &pid},
         {"cgroup", 0, "PATH", "A cgroup and those below it; repeatable", option_list, &cgroups},
@@ -280,6 +270,7 @@ int verb_record(int argc, char **argv) {
             "Under sudo the command runs as the invoking user, who owns the file.",
         .examples = "sudo retroprof record -- make -j8\n"
                     "sudo retroprof record --pid 812 -d 30s -o shop.html\n"
+                    "sudo retroprof record -e call:shop.Cart.total --pid 812 -d 30s\n"
                     "sudo retroprof record --all -d 10s",
         .options = options,
         .takes_command = true,
@@ -289,6 +280,9 @@ int verb_record(int argc, char **argv) {
         return exit_out_of_memory();
     session.config.debug_folders = debug_folders.items;
     session.config.scope = &session.scope;
+    session.config.calls = &session.calls.targets;
+    session.config.events |= session.calls.targets.count > 0 ? EVENT_BIT(EVENT_CALL) : 0;
+    session.config.events = session.config.events ?: EVENT_BIT(EVENT_CPU);
 
     Error error;
     session.status = choose_scope(&session, pid, all, &cgroups);
@@ -299,6 +293,7 @@ int verb_record(int argc, char **argv) {
     if (session.ended_early && !command_reap(&session.command, true, &session.status))
         session.status = EXIT_FAILURE;
     command_clear(&session.command);
+    call_counting_clear(&session.calls);
     closep(&session.pidfd);
     scope_clear(&session.scope);
     return session.status;

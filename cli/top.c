@@ -79,11 +79,6 @@ static int option_sort(const Option *option, const char *value, Error *error) {
     return 0;
 }
 
-static bool selects_run(const Reading *reading) {
-    const Patterns *events = &reading->request.selection.keys[KEY_EVENT];
-    return events->count == 1 && strcasecmp(events->items[0], "run") == 0;
-}
-
 int verb_top(int argc, char **argv) {
     Grouping grouping = {0};
     uint32_t limit = 0;
@@ -111,15 +106,12 @@ int verb_top(int argc, char **argv) {
                      ?: hint_check_grouping(&reading, &grouping);
     if (status != EXIT_SUCCESS)
         return status;
-    Error error;
-    /* The event run has no stacks. */
-    if (grouping.key_count == 0 && grouping.code == CODE_KEY_NONE &&
-        grouping_add(&grouping, selects_run(&reading) ? "app,thread" : "function", &error) < 0)
-        return exit_failure(&error);
-    if ((status = reading_lead_with_answer(&reading, true)) != EXIT_SUCCESS)
+    if ((status = reading_default_grouping(&reading, &grouping)
+                      ?: reading_lead_with_answer(&reading, true)) != EXIT_SUCCESS)
         return status;
 
     CLEANUP(ranking_clear) Ranking ranking = {0};
+    Error error;
     if (ranking_query(&reading.query, &grouping, &ranking, &error) < 0)
         return reading_failure(&reading, &error);
     if (by_total)

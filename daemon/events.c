@@ -17,6 +17,7 @@ static const EventType types[EVENT_COUNT] = {
     [EVENT_RUN] = {"run", "nanoseconds", SHAPE_INTERVAL},
     [EVENT_GROWTH] = {"growth", "bytes", SHAPE_POINT},
     [EVENT_MALLOC] = {"malloc", "bytes", SHAPE_POINT},
+    [EVENT_CALL] = {"call", "count", SHAPE_POINT},
     [EVENT_SAMPLED_WAITS] = {"sampled-waits", "nanoseconds", SHAPE_INTERVAL},
 };
 
@@ -30,7 +31,7 @@ static bool is_name(const char *name, const char *typed, size_t length) {
 
 static EventSet events_named(const char *name, size_t length) {
     for (size_t event = 0; event < EVENT_COUNT; event++)
-        if (is_name(types[event].name, name, length))
+        if (event != EVENT_CALL && is_name(types[event].name, name, length))
             return EVENT_BIT(event);
     return is_name(WALL, name, length) ? EVENT_BIT(EVENT_CPU) | EVENT_BIT(EVENT_OFF_CPU) : 0;
 }
@@ -39,9 +40,12 @@ static int refuse_event(const char *name, size_t length, Error *error) {
     if (is_name("heap", name, length))
         return error_set(error, -EINVAL,
                          "the event 'heap' is not recorded; 'retroprof heap PID' takes a snapshot");
+    if (strncasecmp(name, "call", strlen("call")) == 0)
+        return error_set(error, -EINVAL,
+                         "calls are counted only by 'retroprof record -e call:FUNCTION'");
     CLEANUP(buffer_clear) Buffer known = {0};
     for (size_t event = 0; event < EVENT_COUNT; event++)
-        buffer_printf(&known, "%s, ", types[event].name);
+        buffer_printf(&known, "%s%s, ", types[event].name, event == EVENT_CALL ? ":FUNCTION" : "");
     const char *names = buffer_text(&known);
     return error_set(error, -EINVAL, "unknown event '%.*s'; the events are: %s" WALL, (int)length,
                      name, names ? names : "");

@@ -15,7 +15,7 @@ typedef uint32_t EventSet;
 #define EVENTS_OF_SWITCHES (EVENTS_OF_WAITS | EVENT_BIT(EVENT_WAKEUP))
 /* Those that can slow a program severalfold, and so are offered neither by the daemon nor for a
  * whole machine. */
-#define EVENTS_OF_RECORD_ONLY EVENT_BIT(EVENT_MALLOC)
+#define EVENTS_OF_RECORD_ONLY (EVENT_BIT(EVENT_MALLOC) | EVENT_BIT(EVENT_CALL))
 /* The daemon's: those that slow no workload noticeably. */
 #define EVENTS_DEFAULT                                                               \
     (EVENT_BIT(EVENT_CPU) | EVENT_BIT(EVENT_SAMPLED_WAITS) | EVENT_BIT(EVENT_DISK) | \

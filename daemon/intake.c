@@ -16,6 +16,7 @@ static const char *const counter_tallies[COUNTER_COUNT] = {
     [COUNTER_MISSED_SINGLE_RUNS] = "missed.single_runs",
     [COUNTER_MISSED_RUN_STARTS] = "missed.run_starts",
     [COUNTER_MISSED_ALLOCATIONS] = "missed.allocations",
+    [COUNTER_MISSED_CALLS] = "missed.calls",
 };
 
 /* A drain ends at a record this much later than its start. A burst of hand-overs can fill the ring

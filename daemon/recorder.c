@@ -294,6 +294,7 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
         .kernel = recorder->kernel,
         .pipeline = recorder->pipeline,
         .sink = event_sink(recorder),
+        .calls = recorder->config.calls,
         .frequency = recorder->config.frequency,
     };
     if (r >= 0)

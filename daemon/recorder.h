@@ -16,8 +16,9 @@ typedef struct RecorderConfig {
     Scope *scope; /* must outlive the recorder */
     unsigned frequency;
     EventSet events;
-    unsigned unused_runtimes;         /* RUNTIME_BITs */
-    AppPolicy apps;                   /* its rules stay the caller's */
+    struct CallTargets *calls; /* for the event call; the recorder notes there what it finds */
+    unsigned unused_runtimes;  /* RUNTIME_BITs */
+    AppPolicy apps;            /* its rules stay the caller's */
     const char *const *debug_folders; /* ends with NULL; may be NULL */
     LinesMode lines;
     bool allow_unsafe_kernel;

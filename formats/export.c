@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "formats/jfr/writer.h"
 #include "formats/jsonl.h"
 #include "formats/perfetto.h"
 #include "formats/pprof.h"
@@ -15,7 +16,8 @@
 /* An export is asked for in order to have everything, so it may take more memory than a report. */
 #define EXPORT_MAX_NODES (8 * (size_t)PROFILE_DEFAULT_MAX_NODES)
 
-static const char *const format_names[] = {"folded", "jsonl", "pprof", "speedscope", "perfetto"};
+static const char *const format_names[] = {"folded",     "jsonl",    "pprof",
+                                           "speedscope", "perfetto", "jfr"};
 
 /* The labels of pprof's samples: only what thinned data still knows. The other formats use only the
  * first. */
@@ -28,6 +30,10 @@ int export_format_parse(const char *text, ExportFormat *ret, Error *error) {
             return 0;
         }
     return error_set(error, -EINVAL, "expected " EXPORT_FORMAT_NAMES);
+}
+
+const char *export_format_name(ExportFormat format) {
+    return format_names[format];
 }
 
 /* The text of the stack that a depth-first walk is at. A node shares its parent's. */
@@ -235,10 +241,12 @@ int export_write(const Query *query, ExportFormat format, FILE *file, Profile *r
         .max_nodes = EXPORT_MAX_NODES,
         .with_lines = format == EXPORT_PPROF,
     };
-    bool is_summed = format != EXPORT_JSONL && format != EXPORT_PERFETTO;
-    int r = is_summed ? query_profile(query, &options, &profile, error)
-                      : (format == EXPORT_JSONL ? write_jsonl : write_perfetto)(
-                            query, file, &profile.coverage, error);
+    bool is_summed = !export_keeps_samples(format);
+    int r = is_summed
+                ? query_profile(query, &options, &profile, error)
+                : (format == EXPORT_JSONL ? write_jsonl
+                   : format == EXPORT_JFR ? jfr_write
+                                          : write_perfetto)(query, file, &profile.coverage, error);
     if (r < 0)
         return r;
     if (is_summed && (r = write_profile(&profile, format, file)) < 0)

@@ -1,9 +1,9 @@
 #include "report/checks.h"
 
+#include "base/suggest.h"
 #include "query/matcher.h"
 #include "query/profile.h"
 #include "report/known_events.h"
-#include "report/suggest.h"
 
 /* Counters have dots in their names, and which there are depends on the host. */
 static bool needs_no_store(const char *name) {
@@ -90,6 +90,13 @@ static int check_label(const Query *query, const Key *key, Error *error) {
                      "invalid --by '%s': expected %sfunction, module, or a label that the "
                      "selected samples have",
                      key->label, buffer_text(&names) ?: "");
+}
+
+bool check_has_label(const Query *query, const char *label) {
+    CLEANUP(profile_clear) Profile profile = {0};
+    ProfileOptions options = {&(Key){KEY_LABEL, label}, 1, .without_stacks = true};
+    return query_profile(query, &options, &profile, NULL) >= 0 && profile.groups.count > 0 &&
+           (profile.groups.count > 1 || *profile.groups.items[0].values[0]);
 }
 
 int check_grouping(const Query *query, const Grouping *grouping, Error *error) {

@@ -13,3 +13,5 @@ int check_event_units(const Query *query, Error *error);
 
 /* Refuses a key that is taken for a label which no selected sample has. */
 int check_grouping(const Query *query, const Grouping *grouping, Error *error);
+/* Whether any selected sample has it. */
+bool check_has_label(const Query *query, const char *label);

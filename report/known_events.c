@@ -15,8 +15,9 @@ const KnownEvent known_events[] = {
     {{"fault", "faults", SHAPE_POINT}, "Hard page faults", {"file"}},
     {{"growth", "bytes", SHAPE_POINT}, "Anonymous memory, as it is first touched"},
     {{"malloc", "bytes", SHAPE_POINT}, "malloc and its kin, from 'retroprof record'", {"freed"}},
+    {{"call", "count", SHAPE_POINT}, "Calls, from 'retroprof record -e call:NAME'", {"function"}},
     {{"alloc", "bytes", SHAPE_POINT}, "Java heap allocation", {"class"}},
-    {{"heap", "bytes", SHAPE_GAUGE}, "A JVM's heap by class, from 'retroprof heap'", {"class"}},
+    {{"heap", "bytes", SHAPE_GAUGE}, "A JVM's heap, from 'retroprof heap'", {"class"}},
     {{NULL}},
 };
 

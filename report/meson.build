@@ -22,7 +22,6 @@ report = declare_dependency(
       'source_file.c',
       'source_lines.c',
       'source_listing.c',
-      'suggest.c',
       'summary.c',
       'thread_states.c',
       'time_format.c',

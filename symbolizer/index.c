@@ -132,6 +132,12 @@ static const char *string_at(const Index *index, uint32_t offset) {
     return (const char *)items_of(index, INDEX_STRINGS) + offset;
 }
 
+IndexFunction index_function_at(const Index *index, size_t number) {
+    const IndexSymbol *symbol = (const IndexSymbol *)items_of(index, INDEX_FUNCTIONS) + number;
+    return (IndexFunction){string_at(index, symbol->name), symbol->address, symbol->role,
+                           symbol->is_entry};
+}
+
 IndexFunction index_function(const Index *index, uint64_t address) {
     IndexFunction unknown = {.start = address};
     const uint64_t *guide = items_of(index, INDEX_GUIDE);
@@ -145,8 +151,7 @@ IndexFunction index_function(const Index *index, uint64_t address) {
     size_t before = COUNT_LEADING(i, count, page[i].address <= address);
     if (before == 0 || address - page[before - 1].address >= page[before - 1].size)
         return unknown;
-    return (IndexFunction){string_at(index, page[before - 1].name), page[before - 1].address,
-                           page[before - 1].role};
+    return index_function_at(index, first + before - 1);
 }
 
 size_t index_function_count(const Index *index) {

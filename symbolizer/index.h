@@ -42,11 +42,13 @@ typedef struct IndexFunction {
     const char *name; /* ready to show, valid as long as the index; NULL without a symbol */
     uint64_t start;   /* the address asked for, where not even the function's bounds are known */
     FrameRole role;
+    bool is_entry; /* each call of that name comes to `start` once */
 } IndexFunction;
 
 IndexFunction index_function(const Index *index, uint64_t address);
 /* With and without names. */
 size_t index_function_count(const Index *index);
+IndexFunction index_function_at(const Index *index, size_t number);
 
 /* How many bytes an index of the file's lines would be made from; 0 if it has none. */
 uint64_t index_lines_size(const Index *index);

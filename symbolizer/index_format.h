@@ -44,12 +44,13 @@ typedef struct IndexSegment {
     uint64_t is_code;
 } IndexSegment;
 
-#define INDEX_SIZE_BITS 29
+#define INDEX_SIZE_BITS 28
 
 typedef struct IndexSymbol {
     uint64_t address;
     uint32_t size : INDEX_SIZE_BITS;
-    uint32_t role : 32 - INDEX_SIZE_BITS;
+    uint32_t is_entry : 1;
+    uint32_t role : 3;
     uint32_t name; /* an offset into the strings; 0 for none */
 } IndexSymbol;
 

@@ -24,6 +24,7 @@ static void write_functions(IndexParts *parts, const Functions *functions) {
         const Function *function = &functions->list.items[i];
         IndexSymbol entry = {.address = function->start,
                              .size = MIN(function->size, (1U << INDEX_SIZE_BITS) - 1),
+                             .is_entry = function_is_entry(function),
                              .role = function->role};
         if (function->name) {
             entry.name = parts->header.parts[INDEX_STRINGS].size + strings.bytes.count;

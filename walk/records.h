@@ -60,6 +60,7 @@ enum counter {
     COUNTER_MISSED_SINGLE_RUNS,
     COUNTER_MISSED_RUN_STARTS,
     COUNTER_MISSED_ALLOCATIONS,
+    COUNTER_MISSED_CALLS,
     COUNTER_COUNT,
 };
 
@@ -74,6 +75,7 @@ enum event_id {
     EVENT_RUN,
     EVENT_GROWTH,
     EVENT_MALLOC,
+    EVENT_CALL,
     EVENT_SAMPLED_WAITS, /* a cheap way to record off-cpu and lock */
     EVENT_COUNT,
 };

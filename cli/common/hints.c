@@ -1,8 +1,8 @@
 #include "cli/common/hints.h"
 
 #include "base/log.h"
+#include "base/suggest.h"
 #include "report/checks.h"
-#include "report/suggest.h"
 #include "report/time_format.h"
 
 static void log_contents(const char *opening, const Coverage *whole) {

@@ -7,8 +7,8 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
+#include "base/suggest.h"
 #include "base/units.h"
-#include "report/suggest.h"
 
 #define HELP_COLUMN 26
 /* getopt_long() reports an option without a letter as its index plus this. */

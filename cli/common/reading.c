@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
-#include "report/grouping.h"
+#include "report/checks.h"
 #include "store/listing.h"
 
 #define HEAP_START_SIZE (64 << 20)
@@ -151,6 +151,19 @@ int reading_start(Reading *reading, const Usage *usage, ReadingFlags flags, int 
     return r < 0 ? usage_error(reading->verb, "%s", error.message) : EXIT_SUCCESS;
 }
 
+int reading_default_events(Reading *reading, const char *list, Error *error) {
+    Request *request = &reading->request;
+    if (request->selection.keys[KEY_EVENT].count > 0)
+        return 0;
+    CLEANUP(coverage_clear) Coverage coverage = {0};
+    CLEANUP(freep) char *names = strdup(list);
+    int r = names ? query_coverage(&reading->query, &coverage, error) : error_out_of_memory(error);
+    for (char *rest = names, *name; r >= 0 && (name = strsep(&rest, ","));)
+        if (coverage_find_event(&coverage, name))
+            r = request_set(request, "event", name, error);
+    return r ?: request_resolve(request, request->now, error);
+}
+
 static bool selects_only(const Reading *reading, const char *const *events) {
     const Patterns *selected = &reading->request.selection.keys[KEY_EVENT];
     while (selected->count == 1 && *events && strcasecmp(selected->items[0], *events) != 0)
@@ -178,6 +191,24 @@ int reading_lead_with_answer(Reading *reading, bool ranks_code) {
         r = request_set(request, "leaf", "own", &error);
     r = r ?: request_resolve(request, request->now, &error);
     return r < 0 ? exit_failure(&error) : EXIT_SUCCESS;
+}
+
+static const char *default_keys(const Reading *reading) {
+    if (selects_only(reading, (const char *[]){"run", NULL}))
+        return "app,thread";
+    if (!selects_only(reading, (const char *[]){"heap", NULL}))
+        return "function";
+    return check_has_label(&reading->query, "holder") ? "holder,class"
+           : check_has_label(&reading->query, "path") ? "path,class"
+                                                      : "function";
+}
+
+int reading_default_grouping(Reading *reading, Grouping *grouping) {
+    Error error;
+    bool is_given = grouping->key_count > 0 || grouping->code != CODE_KEY_NONE;
+    return is_given || grouping_add(grouping, default_keys(reading), &error) >= 0
+               ? EXIT_SUCCESS
+               : exit_failure(&error);
 }
 
 void reading_clear(Reading *reading) {

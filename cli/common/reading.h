@@ -4,6 +4,7 @@
 
 #include "cli/common/options.h"
 #include "cli/common/terminal.h"
+#include "report/grouping.h"
 #include "report/request.h"
 #include "symbolizer/late_names.h"
 
@@ -36,9 +37,13 @@ typedef struct Reading {
 int reading_start(Reading *reading, const Usage *usage, ReadingFlags flags, int argc, char **argv);
 /* For a verb without a command line of its own: resolves the request and makes the query. */
 int reading_resolve(Reading *reading, Error *error);
+/* Unless the user chose events, selects those of the list that the window has. */
+int reading_default_events(Reading *reading, const char *list, Error *error);
 /* Unless the user chose otherwise: sets idle threads apart, and with `ranks_code` charges waits and
  * memory to the program's own function, and not to the kernel's or a library's. */
 int reading_lead_with_answer(Reading *reading, bool ranks_code);
+/* For a table without --by: where an event has no functions to rank, the keys that tell most. */
+int reading_default_grouping(Reading *reading, Grouping *grouping);
 void reading_clear(Reading *reading);
 
 /* For --by; the target is a Grouping. */

@@ -55,6 +55,8 @@ static const Hook all_hooks[] = {
     {"on_block_free", EVENT_BIT(EVENT_MALLOC), NULL, ""},
     {"on_allocator_return", EVENT_BIT(EVENT_MALLOC), NULL, ""},
     {"on_allocator_fill", EVENT_BIT(EVENT_MALLOC), NULL, ""},
+    {"on_call", EVENT_BIT(EVENT_CALL), NULL, ""},
+    {"on_java_call", EVENT_BIT(EVENT_CALL), NULL, ""},
 };
 
 DEFINE_CLEANUP(struct btf *, btf__free)
@@ -102,7 +104,7 @@ void hooks_probe(Hooks *ret) {
     if (btf && btf__find_by_name(btf, UPROBE_LINK_SIGN) > 0)
         ret->with_uprobe_links = EVENTS_OF_RECORD_ONLY;
     if (access(UPROBE_SOURCE, F_OK) < 0)
-        refuse(ret, EVENT_BIT(EVENT_ALLOC) | EVENT_BIT(EVENT_MALLOC),
+        refuse(ret, EVENT_BIT(EVENT_ALLOC) | EVENTS_OF_RECORD_ONLY,
                "uprobes (CONFIG_UPROBE_EVENTS)");
 }
 

@@ -121,15 +121,24 @@ const HostCheck host_checks[] = {
     {0},
 };
 
-int host_check_all(bool allow_unsafe_kernel, Error *error) {
+int host_check_essentials(bool allow_unsafe_kernel, Error *error) {
     for (const HostCheck *check = host_checks; check->run; check++) {
+        if (!check->essential || (allow_unsafe_kernel && check->run == check_kernel_safety))
+            continue;
         Error finding;
         int r = check->run(&finding);
-        if (r >= 0 || (allow_unsafe_kernel && check->run == check_kernel_safety))
-            continue;
-        if (check->essential)
+        if (r < 0)
             return error_set(error, r, "%s", finding.message);
-        log_warning("%s", finding.message);
     }
     return 0;
+}
+
+int host_check_all(bool allow_unsafe_kernel, Error *error) {
+    int r = host_check_essentials(allow_unsafe_kernel, error);
+    for (const HostCheck *check = host_checks; r >= 0 && check->run; check++) {
+        Error finding;
+        if (!check->essential && check->run(&finding) < 0)
+            log_warning("%s", finding.message);
+    }
+    return r;
 }

@@ -45,7 +45,7 @@ static const struct {
     {"thread_waits", EVENTS_OF_SWITCHES},         {"alloc_threads", EVENT_BIT(EVENT_ALLOC)},
     {"disk_pending", EVENT_BIT(EVENT_DISK)},      {"run_sums", EVENT_BIT(EVENT_RUN)},
     {"growth_accounts", EVENT_BIT(EVENT_GROWTH)}, {"allocator_calls", EVENT_BIT(EVENT_MALLOC)},
-    {"sampled_blocks", EVENT_BIT(EVENT_MALLOC)},
+    {"sampled_blocks", EVENT_BIT(EVENT_MALLOC)},  {"call_counts", EVENT_BIT(EVENT_CALL)},
 };
 
 typedef struct Link {

@@ -1,7 +1,9 @@
 recorder_sources += files(
+  'call_targets.c',
   'lock_frames.c',
   'probes.c',
   'source_alloc.c',
+  'source_call.c',
   'source_disk.c',
   'source_fault.c',
   'source_growth.c',

@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
+#include "arch/x86_64/go_prologue.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "daemon/kernel/uprobe_link.h"
@@ -13,10 +14,12 @@
 #define LOOK_AT_ALL_INTERVAL (200 * NSEC_PER_MSEC)
 /* A child that is about to exec maps its parent's files, and then its own elsewhere. */
 #define MAX_STALE_TRIES 3
+/* Whoever holds a process asks about it more often than this. */
+#define HOLD_SIGN (100 * NSEC_PER_MSEC)
 #define REST (30 * NSEC_PER_SEC)
 
 typedef struct Uprobe {
-    uint64_t offset;
+    uint64_t site, offset; /* in the file: as it was asked for, and as it is set */
     int program_fd, event_fd;
 } Uprobe;
 
@@ -28,6 +31,7 @@ typedef struct FileProbe {
     Mapping mapping; /* with a reference to its file */
     ARRAY(Uprobe) uprobes;
     bool is_busy, is_set, has_failed;
+    bool is_late; /* unless its process is held */
     bool is_dropped; /* so it is freed once its uprobes are out */
     int result;
     unsigned stale_tries;
@@ -36,8 +40,11 @@ typedef struct FileProbe {
 typedef struct ProbedProcess {
     Process *process; /* its latest program */
     ARRAY(FileProbe *) files;
-    nsec_t rests_until; /* or 0 */
-    bool is_settled;    /* every file that it maps has been looked at */
+    ARRAY(MappedFile *) barren; /* references to those without sites, as a search can be long */
+    nsec_t rests_until;         /* or 0 */
+    nsec_t held_at; /* when it was last known to be held for its probes */
+    bool was_settled;
+    bool is_settled;            /* every file that it maps has been looked at */
 } ProbedProcess;
 
 Probes probes_of_none(const SourceConfig *config, const ProbePlan *plan) {
@@ -75,10 +82,15 @@ static bool maps_any_code(int pid) {
  * mount has stalled, only this job should wait. */
 static int read_sites(const FileProbe *probe, int file) {
     CLEANUP(closep) int fd = file_reopen_regular(file);
-    uint8_t byte;
-    ARRAY_FOREACH(uprobe, &probe->uprobes)
-        if (fd >= 0 && pread(fd, &byte, sizeof(byte), (off_t)uprobe->offset) != sizeof(byte))
-            return -EIO;
+    uint8_t code[GO_PROLOGUE_MAX_SIZE];
+    ARRAY_FOREACH(uprobe, &probe->uprobes) {
+        ssize_t size = fd < 0 ? 0 : pread(fd, code, sizeof(code), (off_t)uprobe->site);
+        if (size <= 0)
+            return fd < 0 ? fd : -EIO;
+        uprobe->offset =
+            uprobe->site +
+            (probe->probes->plan->counts_entries ? go_prologue_size(cursor_of(code, size)) : 0);
+    }
     return MIN(fd, 0);
 }
 
@@ -149,6 +161,10 @@ static void finish_job(Job *job) {
     probe->has_failed = probe->result < 0 && !tries_again;
     if (probe->has_failed && probe->result != -ESRCH && !probe->is_dropped)
         report_failure(probe);
+    const ProbedProcess *probed = table_get(&probes->processes, &(uint32_t){probe->pid});
+    if (probe->is_late && probes->plan->late_tally && !(probed && clock_now(CLOCK_MONOTONIC) - probed->held_at < HOLD_SIGN))
+        (void)store_writer_tally(probes->config->sink.writer, probes->plan->late_tally, 1);
+    probe->is_late = false;
     if (probe->is_dropped)
         steer(probe, false);
 }
@@ -179,6 +195,9 @@ static void drop_files(Probes *probes, ProbedProcess *probed) {
         steer(*probe, false);
     }
     array_clear(&probed->files);
+    ARRAY_FOREACH(file, &probed->barren)
+        mapped_file_unref(*file);
+    array_clear(&probed->barren);
 }
 
 static void drop_process(Probes *probes, size_t index) {
@@ -210,9 +229,9 @@ static const char *lay_out(const Probes *probes, const ProbeSites *sites, FilePr
     if (probes->probed > PROBED_MAX_PROCESSES)
         return "too many processes are probed already";
     ARRAY_FOREACH(site, sites) {
-        Uprobe uprobe = {0, programs_program_fd(probes->config->programs, site->program), -1};
-        if (index_file_offset(mapped_file_index(probe->mapping.file), site->address,
-                              &uprobe.offset) < 0)
+        Uprobe uprobe = {0, 0, programs_program_fd(probes->config->programs, site->program), -1};
+        if (index_file_offset(mapped_file_index(probe->mapping.file), site->address, &uprobe.site) <
+            0)
             return "a symbol lies outside the code of its file";
         if (ARRAY_PUSH(&probe->uprobes, uprobe) < 0)
             return PROBES_OUT_OF_MEMORY;
@@ -235,8 +254,13 @@ static void probe_file(Probes *probes, ProbedProcess *probed, const Mapping *map
             keep_or_set(probed, *probe, mapping);
             return;
         }
+    ARRAY_FOREACH(file, &probed->barren)
+        if (*file == mapping->file)
+            return;
     CLEANUP(array_clear) ProbeSites sites = {0};
-    const char *problem = probes->plan->find_sites(mapped_file_index(mapping->file), &sites);
+    const char *problem = probes->plan->find_sites(probes->config, mapping->file, &sites);
+    if (!problem && sites.count == 0 && ARRAY_PUSH(&probed->barren, mapping->file) == 0)
+        mapped_file_ref(mapping->file);
     FileProbe *probe = problem || sites.count > 0 ? malloc(sizeof(*probe)) : NULL;
     if (!probe || ARRAY_PUSH(&probed->files, probe) < 0) {
         free(probe);
@@ -248,6 +272,7 @@ static void probe_file(Probes *probes, ProbedProcess *probed, const Mapping *map
                          (int)probed->process->info.pid,
                          *mapping};
     mapped_file_ref(mapping->file);
+    probe->is_late = probed->was_settled && sites.count > 0 && !sites.items[0].awaits_probe;
     problem = problem ?: lay_out(probes, &sites, probe);
     probe->has_failed = problem;
     if (problem)
@@ -301,6 +326,7 @@ static void look_at(Probes *probes, Process *process) {
     for (size_t i = 0; process->space && i < (only ? 1 : process->space->mappings.count); i++)
         probed->is_settled &=
             look_at_mapping(probes, probed, only ?: &process->space->mappings.items[i]);
+    probed->was_settled |= probed->is_settled;
 }
 
 static void limit_traps(Probes *probes, ProbedProcess *probed, nsec_t now, nsec_t elapsed) {
@@ -349,7 +375,9 @@ void probes_advance(void *state) {
 
 bool probes_cover(void *state, uint32_t pid) {
     Probes *probes = state;
-    const ProbedProcess *probed = table_get(&probes->processes, &pid);
+    ProbedProcess *probed = table_get(&probes->processes, &pid);
+    if (probed)
+        probed->held_at = clock_now(CLOCK_MONOTONIC);
     if (!probed || !probed->is_settled)
         return false;
     ARRAY_FOREACH(probe, &probed->files)

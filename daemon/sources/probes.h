@@ -14,6 +14,7 @@
 typedef struct ProbeSite {
     uint64_t address; /* the file's own */
     const char *program;
+    bool awaits_probe; /* its process sees to it that nothing is missed */
 } ProbeSite;
 
 typedef ARRAY(ProbeSite) ProbeSites;
@@ -24,11 +25,14 @@ typedef struct ProbePlan {
     const Mapping *(*only_mapping)(const AddressSpace *space);
     /* Adds the sites of a file, whose index may be NULL. They are set in that order, and
      * removed in the reverse. Returns NULL, or why the file cannot be probed. */
-    const char *(*find_sites)(const Index *index, ProbeSites *sites);
+    const char *(*find_sites)(const SourceConfig *config, const MappedFile *file,
+                              ProbeSites *sites);
+    /* Its sites are where functions start, and each must fire once in a call. */
+    bool counts_entries;
     /* If not 0, a process that BPF counts more traps of is left alone for a while. */
     unsigned max_traps_per_second;
     const char *why_paused, *pause_tally;
-    /* If not NULL, counts the processes that start and run before their probes are set. */
+    /* If not NULL, counts the processes that start, and the libraries that are loaded, and run before their probes are set. */
     const char *late_tally;
 } ProbePlan;
 

@@ -17,6 +17,7 @@ typedef struct SourceConfig {
     KernelSymbols *kernel;
     Pipeline *pipeline;
     EventSink sink;
+    struct CallTargets *calls;
     unsigned frequency; /* the cpu timer's, by which other events are sampled more finely too */
 } SourceConfig;
 

@@ -9,7 +9,9 @@ static const Mapping *find_libjvm(const AddressSpace *space) {
     return address_space_find_runtime(space, RUNTIME_HOTSPOT);
 }
 
-static const char *find_sites(const Index *index, ProbeSites *sites) {
+static const char *find_sites(const SourceConfig *config, const MappedFile *file,
+                              ProbeSites *sites) {
+    const Index *index = mapped_file_index(file);
     Cursor found;
     LibjvmFacts facts =
         runtime_of_index(index, &found) == RUNTIME_HOTSPOT ? libjvm_facts(found) : (LibjvmFacts){0};

@@ -35,7 +35,9 @@ static const char *const programs[ALLOCATOR_SITE_KINDS] = {
 };
 
 /* Kind by kind, so that no call is noted before its return and its free can be. */
-static const char *find_sites(const Index *index, ProbeSites *sites) {
+static const char *find_sites(const SourceConfig *config, const MappedFile *file,
+                              ProbeSites *sites) {
+    const Index *index = mapped_file_index(file);
     for (uint64_t kind = 0; index && kind < ALLOCATOR_SITE_KINDS; kind++) {
         Cursor found = index_allocator_sites(index);
         for (size_t i = 0; i < MIN(found.size / sizeof(AllocatorSite), ALLOCATOR_MAX_SITES); i++) {

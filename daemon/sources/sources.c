@@ -5,11 +5,11 @@
 #include "base/log.h"
 
 extern const SourceOps wait_source, survey_source, run_source, disk_source, fault_source,
-    growth_source, alloc_source, malloc_source;
+    growth_source, alloc_source, malloc_source, call_source;
 
 static const SourceOps *const all_sources[] = {&wait_source,  &survey_source, &run_source,
                                                &disk_source,  &fault_source,  &growth_source,
-                                               &alloc_source, &malloc_source};
+                                               &alloc_source, &malloc_source, &call_source};
 
 typedef struct Source {
     const SourceOps *ops;

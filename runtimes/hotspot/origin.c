@@ -52,7 +52,7 @@ static const char *const library_packages[] = {
     NULL,
 };
 
-static FrameOrigin method_origin(const char *name) {
+FrameOrigin hotspot_class_origin(const char *name) {
     if (startswith_any(name, standard_packages))
         return ORIGIN_RUNTIME;
     /* Tomcat compiles a program's pages into a package of its own. */
@@ -74,7 +74,7 @@ FrameOrigin hotspot_origin(const Frame *frame) {
     case FRAME_JAVA_INTERPRETED:
     case FRAME_JAVA_COMPILED:
     case FRAME_JAVA_INLINED:
-        return method_origin(frame->name ?: "");
+        return hotspot_class_origin(frame->name ?: "");
     case FRAME_NATIVE:
         return frame->module && (streq(frame->module, "java") ||
                                  startswith_any(frame->module, jdk_libraries))

@@ -5,3 +5,5 @@
 
 /* As RuntimeOps.origin. */
 FrameOrigin hotspot_origin(const Frame *frame);
+/* Also of a name that goes on with a method. */
+FrameOrigin hotspot_class_origin(const char *name);

@@ -16,9 +16,8 @@ void functions_add(Functions *functions, uint64_t start, uint64_t size, const ch
 }
 
 static FunctionSource symbol_source(const ElfSymbol *symbol) {
-    /* An indirect function's symbol lies on its resolver, which may have a truer name. */
     if (symbol->superseded || symbol->type == STT_GNU_IFUNC)
-        return FUNCTION_SUPERSEDED;
+        return symbol->type == STT_GNU_IFUNC ? FUNCTION_RESOLVER : FUNCTION_SUPERSEDED;
     return symbol->binding == STB_LOCAL ? FUNCTION_LOCAL : FUNCTION_EXPORTED;
 }
 
@@ -118,4 +117,12 @@ void function_append_name(const Function *function, Buffer *out) {
         demangle_append(out, function->name);
     if (function->source == FUNCTION_PLT)
         buffer_append_text(out, "@plt");
+}
+
+bool function_is_entry(const Function *function) {
+    if (function->source == FUNCTION_PLT || function->source >= FUNCTION_RESOLVER ||
+        !function->name)
+        return false;
+    return function->source == FUNCTION_GO ||
+           !(strstr(function->name, ".cold") || strstr(function->name, ".part."));
 }

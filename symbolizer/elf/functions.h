@@ -9,10 +9,11 @@
 typedef enum FunctionSource {
     FUNCTION_GO,       /* the name is ready to show */
     FUNCTION_PLT,      /* the name is the symbol that the entry leads to */
-    FUNCTION_EXPORTED, /* a symbol, as are the next three */
+    FUNCTION_EXPORTED, /* a symbol, as are the next four */
     FUNCTION_LOCAL,
     FUNCTION_SUPERSEDED,
-    FUNCTION_LABEL, /* has no size of its own: it ends where another function starts */
+    FUNCTION_RESOLVER, /* chooses the code of an indirect function, and may have a truer name */
+    FUNCTION_LABEL,    /* has no size of its own: it ends where another function starts */
     FUNCTION_NAMELESS,
 } FunctionSource;
 
@@ -46,3 +47,5 @@ const Function *functions_find(const Functions *functions, uint64_t address);
 
 /* Appends the name to show. The function must have one. */
 void function_append_name(const Function *function, Buffer *out);
+/* Whether calls of that name begin here. They do not in a piece that the compiler split off. */
+bool function_is_entry(const Function *function);

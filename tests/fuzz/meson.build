@@ -1,6 +1,8 @@
 # Each fuzz_NAME.c, with what it links. Seeds, if any, are in seeds/NAME/.
 fuzzers = {
   'cfi': [symbolizer],
+  'class_file': [class_file],
+  'hprof': [formats],
   'elf': [runtimes],
   'go_table': [symbolizer],
   'index': [symbolizer],

@@ -13,6 +13,7 @@ from pathlib import Path
 # longest match decides.
 LAYERS = [
     "base/",
+    "agent/",
     "arch/",
     "walk/",
     "arch/x86_64/step",

@@ -13,6 +13,11 @@ from support.process import run
 from support.programs import Sample, record
 from support.workloads import compile_java
 
+JOL = ("org.openjdk.jol", "jol-core", "0.17")
+JMC_PARSER = [("org.openjdk.jmc", name, "9.1.2") for name in ("common", "flightrecorder")]
+JMC_PARSER += [("org.lz4", "lz4-java", "1.8.0")]
+JFR_CONVERTER = ("tools.profiler", "jfr-converter", "4.5")
+
 
 def jdk_home(release: int | None = None) -> Path:
     """The distribution's JDK, or one that tests/setup fetched."""
@@ -49,6 +54,11 @@ def maven_jar(group: str, artifact: str, version: str, packaging: str = "jar") -
         wanted = [f"-Dartifact={coordinates}", f"-DoutputDirectory={jar.parent}"]
         run([require_tool("mvn"), "--quiet", "dependency:copy", *wanted], timeout=600)
     return jar
+
+
+def fetch_peers() -> None:
+    for jar in (JOL, *JMC_PARSER, JFR_CONVERTER):
+        maven_jar(*jar)
 
 
 def async_profiler_library(folder: Path) -> str:

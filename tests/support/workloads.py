@@ -70,11 +70,11 @@ def compile_rust(name: str, *flags: str) -> Path:
     return folder / source.stem
 
 
-def compile_java(*names: str, release: int = 8, javac: str = "javac") -> Path:
+def compile_java(*names: str, release: int = 8, javac: str = "javac", flags: Sequence[str] = ()) -> Path:
     """Compiles tests/workloads/NAME for each name, and returns the class path."""
     sources = [WORKLOADS / name for name in names]
     return build_cached(
         sources,
-        release,
-        lambda out: run([require_tool(javac), "--release", release, "-d", out, *sources]),
+        [release, *flags] if flags else release,
+        lambda out: run([require_tool(javac), *flags, "--release", release, "-d", out, *sources]),
     )

@@ -1,4 +1,4 @@
-#include "cli/heap/signal_check.h"
+#include "cli/jvm/signal_check.h"
 
 #include <signal.h>
 

@@ -2,7 +2,7 @@
  * and has some others print every thread's stack into their own output. */
 #pragma once
 
-#include "cli/heap/target.h"
+#include "cli/jvm/target.h"
 
 /* Refuses unless the signal is safe, which it learns without disturbing the JVM. It forks, so no
  * thread may exist yet. */

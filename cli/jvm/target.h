@@ -8,6 +8,8 @@ typedef struct Target {
     int pidfd;
     ProcfsStatus status;
     KernelMapping library; /* libjvm's code */
+    uid_t own_uid;
+    gid_t own_gid;
 } Target;
 
 #define TARGET_INIT ((Target){.pidfd = -1})
@@ -15,3 +17,10 @@ typedef struct Target {
 /* Refuses what is not a HotSpot JVM. */
 int target_open(Target *target, uint32_t pid, Error *error);
 void target_clear(Target *target);
+
+/* Returns an O_PATH descriptor of a folder as the JVM sees it, perhaps in another namespace. */
+int target_open_folder(const Target *target, const char *path);
+
+/* Its folders are another user's, so their entries are touched only between these two. */
+int target_become_its_user(const Target *target);
+void target_become_ourselves(const Target *target);

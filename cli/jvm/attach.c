@@ -1,6 +1,6 @@
 /* The JVM's /tmp is another user's and may be in another namespace. So it is opened below the JVM's
  * root, its entries are touched only as the JVM's user, and the socket's peer must be the JVM. */
-#include "cli/heap/attach.h"
+#include "cli/jvm/attach.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -12,7 +12,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "cli/heap/signal_check.h"
+#include "cli/jvm/signal_check.h"
 
 #define LISTEN_TIMEOUT_SECONDS 20
 #define POLL_MILLISECONDS 10
@@ -23,20 +23,9 @@
 
 typedef struct Attach {
     const Target *target;
-    uid_t uid, own_uid;
-    gid_t gid, own_gid;
     int tmp_fd;
     char socket_name[32], trigger_name[32];
 } Attach;
-
-static int become_its_user(const Attach *attach) {
-    return setegid(attach->gid) < 0 || seteuid(attach->uid) < 0 ? negative_errno() : 0;
-}
-
-static void become_ourselves(const Attach *attach) {
-    if (seteuid(attach->own_uid) < 0 || setegid(attach->own_gid) < 0)
-        abort();
-}
 
 static int connect_to(const Attach *attach, int socket_fd) {
     CLEANUP(closep)
@@ -59,8 +48,8 @@ static int try_connect(const Attach *attach, Error *error) {
     (void)setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
     limit.tv_sec = LISTEN_TIMEOUT_SECONDS;
     (void)setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-    int r = become_its_user(attach) ?: connect_to(attach, fd);
-    become_ourselves(attach);
+    int r = target_become_its_user(attach->target) ?: connect_to(attach, fd);
+    target_become_ourselves(attach->target);
     if (r < 0)
         return error_set(error, r == -ECONNREFUSED ? -ENOENT : r,
                          "cannot connect to its /tmp/%s: %m", attach->socket_name);
@@ -77,7 +66,8 @@ static int try_connect(const Attach *attach, Error *error) {
 static bool is_foreign_trigger(const Attach *attach, int folder_fd) {
     struct stat status;
     return fstatat(folder_fd, attach->trigger_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (status.st_uid != attach->uid || !S_ISREG(status.st_mode) || status.st_nlink > 1);
+           (status.st_uid != attach->target->status.task.uid || !S_ISREG(status.st_mode) ||
+            status.st_nlink > 1);
 }
 
 /* Locked, since a second signal would be taken as a request for a thread dump. */
@@ -87,11 +77,11 @@ static int create_trigger(const Attach *attach, Error *error) {
         return error_set(error, -EEXIST,
                          "a file %s, in its /tmp or its working folder, is in the way",
                          attach->trigger_name);
-    CLEANUP(closep) int fd = become_its_user(attach);
+    CLEANUP(closep) int fd = target_become_its_user(attach->target);
     if (fd >= 0 && (fd = openat(attach->tmp_fd, attach->trigger_name,
                                 O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600)) < 0)
         fd = negative_errno();
-    become_ourselves(attach);
+    target_become_ourselves(attach->target);
     if (fd < 0)
         return error_set(error, fd, "cannot create its /tmp/%s: %m", attach->trigger_name);
     if (flock(fd, LOCK_EX | LOCK_NB) < 0)
@@ -141,14 +131,11 @@ static int start_listener(const Attach *attach, Error *error) {
 }
 
 int attach_connect(const Target *target, Error *error) {
-    CLEANUP(closep) int root = procfs_open(target->status.task.pid, "root", O_PATH | O_DIRECTORY);
-    CLEANUP(closep)
-    int tmp = root < 0 ? root : file_open_in_root(root, "/tmp", O_PATH | O_DIRECTORY);
+    CLEANUP(closep) int tmp = target_open_folder(target, "/tmp");
     if (tmp < 0)
         return error_set(error, tmp, "cannot open its /tmp, which attach needs: %m");
 
-    Attach attach = {target, target->status.task.uid, geteuid(), target->status.gid, getegid(),
-                     tmp};
+    Attach attach = {target, tmp};
     uint32_t inner_pid = target->status.namespace_pid;
     snprintf(attach.socket_name, sizeof(attach.socket_name), ".java_pid%u", inner_pid);
     snprintf(attach.trigger_name, sizeof(attach.trigger_name), ".attach_pid%u", inner_pid);
@@ -158,13 +145,14 @@ int attach_connect(const Target *target, Error *error) {
     return fd == -ENOENT ? start_listener(&attach, error) : fd;
 }
 
-int attach_run(int socket_fd, const char *command, const char *argument, Buffer *answer,
-               Error *error) {
-    /* A command always has three arguments. */
-    const char *const words[] = {PROTOCOL_VERSION, command, argument, "", ""};
+int attach_run(int socket_fd, AttachCommand command, Buffer *answer, Error *error) {
+    const char *const words[] = {PROTOCOL_VERSION, command.name, command.arguments[0],
+                                 command.arguments[1], command.arguments[2]};
     CLEANUP(buffer_clear) Buffer request = {0};
-    for (size_t i = 0; i < ELEMENTSOF(words); i++)
-        buffer_append(&request, words[i], strlen(words[i]) + 1);
+    for (size_t i = 0; i < ELEMENTSOF(words); i++) {
+        buffer_append_text(&request, words[i] ?: "");
+        buffer_u8(&request, 0);
+    }
     if (request.failed)
         return error_out_of_memory(error);
 
