@@ -69,7 +69,8 @@ static void JNICALL count_call(JNIEnv *env, jclass class, jint number) {
     /* With virtual threads that waits for every mount to end, and so for itself within one. */
     if (release < FIRST_WITH_VIRTUAL_THREADS)
         TOOL(GetStackTrace, NULL, CALLER_DEPTH, 1, &caller, &count);
-    retroprof_count_call(name, (uintptr_t)caller.method << 16 ^ caller.location, __builtin_frame_address(0));
+    retroprof_count_call(name, (uintptr_t)caller.method << 16 ^ caller.location,
+                         __builtin_frame_address(0));
 }
 
 /* A sandbox's loader might hide it. Asking runs the loader's code, which may load other classes. */
@@ -79,7 +80,8 @@ static bool can_see_hook(JNIEnv *env, jobject loader) {
         return !has_thrown(env) && !loader;
     is_asking = true;
     jclass meta = JAVA(GetObjectClass, hook_class);
-    jmethodID find = JAVA(GetStaticMethodID, meta, "forName", "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
+    jmethodID find = JAVA(GetStaticMethodID, meta, "forName",
+                          "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
     jstring name = find ? JAVA(NewStringUTF, with_dots(AGENT_HOOK_CLASS).text) : NULL;
     jobject found = name ? JAVA(CallStaticObjectMethod, meta, find, name, JNI_FALSE, loader) : NULL;
     bool sees = !has_thrown(env) && JAVA(IsSameObject, found, hook_class);
@@ -121,7 +123,8 @@ static void JNICALL on_compiled(jvmtiEnv *tool, jmethodID method, jint size, con
 }
 
 static bool call_for_truth(JNIEnv *env, jobject object, const char *name) {
-    jmethodID method = JAVA(GetMethodID, JAVA(GetObjectClass, object), name, "()Z");
+    jclass class = JAVA(GetObjectClass, object);
+    jmethodID method = JAVA(GetMethodID, class, name, "()Z");
     return method && JAVA(CallBooleanMethod, object, method);
 }
 
@@ -130,9 +133,12 @@ static bool has_parameter_names(JNIEnv *env, jclass class, jmethodID id, jint mo
     if (JAVA(PushLocalFrame, 8) < 0)
         return has_thrown(env);
     jobject method = JAVA(ToReflectedMethod, class, id, (modifiers & ACCESS_STATIC) != 0);
-    jmethodID get = method ? JAVA(GetMethodID, JAVA(GetObjectClass, method), "getParameters", "()[Ljava/lang/reflect/Parameter;") : NULL;
+    jclass kind = method ? JAVA(GetObjectClass, method) : NULL;
+    jmethodID get =
+        kind ? JAVA(GetMethodID, kind, "getParameters", "()[Ljava/lang/reflect/Parameter;") : NULL;
     jobjectArray parameters = get ? JAVA(CallObjectMethod, method, get) : NULL;
-    bool has = !has_thrown(env) && parameters && JAVA(GetArrayLength, parameters) > 0 && call_for_truth(env, JAVA(GetObjectArrayElement, parameters, 0), "isNamePresent");
+    bool has = !has_thrown(env) && parameters && JAVA(GetArrayLength, parameters) > 0 &&
+               call_for_truth(env, JAVA(GetObjectArrayElement, parameters, 0), "isNamePresent");
     has &= !has_thrown(env);
     JAVA(PopLocalFrame, NULL);
     return has;
@@ -152,7 +158,8 @@ static ClassSurvey survey_class(JNIEnv *env, jclass class, const char *name, boo
         jint modifiers = 0;
         if (TOOL(GetMethodName, ids[i], &method, NULL, NULL) == JVMTI_ERROR_NONE)
             survey.matches += LOCKED(choice_has_method(name, method));
-        if (asks_for_names && !survey.has_parameter_names && method && !streq(method, "<clinit>") && TOOL(GetMethodModifiers, ids[i], &modifiers) == JVMTI_ERROR_NONE)
+        if (asks_for_names && !survey.has_parameter_names && method && !streq(method, "<clinit>") &&
+            TOOL(GetMethodModifiers, ids[i], &modifiers) == JVMTI_ERROR_NONE)
             survey.has_parameter_names = has_parameter_names(env, class, ids[i], modifiers);
         TOOL(Deallocate, (unsigned char *)method);
     }
@@ -161,7 +168,8 @@ static ClassSurvey survey_class(JNIEnv *env, jclass class, const char *name, boo
 }
 
 static jvmtiError count_matches(JNIEnv *env, jclass class, const char *name) {
-    matches += LOCKED(choice_find_class(name)) < 0 ? 0 : survey_class(env, class, name, false).matches;
+    matches +=
+        LOCKED(choice_find_class(name)) < 0 ? 0 : survey_class(env, class, name, false).matches;
     return JVMTI_ERROR_NONE;
 }
 
@@ -175,10 +183,15 @@ static jvmtiError change_class(JNIEnv *env, jclass class, const char *name) {
     jvmtiError result;
     if (!can_see_hook(env, loader))
         REPORT(AGENT_REFUSED, pattern, "%s: %s", name, HIDDEN_HOOK);
-    else if (release < FIRST_TO_KEEP_PARAMETER_NAMES && loader && survey_class(env, class, name, true).has_parameter_names)
-        REPORT(AGENT_REFUSED, pattern, "%s: a JDK before %d would lose the names of its parameters; record it as a command instead", name, FIRST_TO_KEEP_PARAMETER_NAMES);
+    else if (release < FIRST_TO_KEEP_PARAMETER_NAMES && loader &&
+             survey_class(env, class, name, true).has_parameter_names)
+        REPORT(AGENT_REFUSED, pattern,
+               "%s: a JDK before %d would lose the names of its parameters; record it as a command "
+               "instead",
+               name, FIRST_TO_KEEP_PARAMETER_NAMES);
     else if ((result = TOOL(RetransformClasses, 1, &class)) != JVMTI_ERROR_NONE)
-        REPORT(AGENT_REFUSED, pattern, "%s: the JVM does not let its class be changed (JVMTI error %d)", name, result);
+        REPORT(AGENT_REFUSED, pattern,
+               "%s: the JVM does not let its class be changed (JVMTI error %d)", name, result);
     JAVA(DeleteLocalRef, loader);
     return JVMTI_ERROR_NONE;
 }

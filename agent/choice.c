@@ -14,7 +14,11 @@ static const char *const untouchable[] = {"java.lang.Object.<init>", "java.lang.
                                           "jdk.internal.vm.Continuation", NULL};
 
 /* Even the interpreter does not run their code. Later JDKs mark them, but JDK 8 does not. */
-static const char *const built_in[] = {"java.lang.ref.Reference.get", "java.lang.Math.abs", "java.lang.Math.sqrt", "java.lang.Math.sin", "java.lang.Math.cos", "java.lang.Math.tan", "java.lang.Math.log", "java.lang.Math.log10", "java.lang.Math.exp", "java.lang.Math.pow"};
+static const char *const built_in[] = {"java.lang.ref.Reference.get", "java.lang.Math.abs",
+                                       "java.lang.Math.sqrt",         "java.lang.Math.sin",
+                                       "java.lang.Math.cos",          "java.lang.Math.tan",
+                                       "java.lang.Math.log",          "java.lang.Math.log10",
+                                       "java.lang.Math.exp",          "java.lang.Math.pow"};
 
 typedef struct Pattern {
     const char *class, *method;
@@ -145,7 +149,8 @@ int choice_choose(void *class, const ClassMethod *method) {
         if (startswith_any(name, untouchable))
             obstacle = "the JVM relies on exactly what it does";
         for (size_t at = 0; at < ELEMENTSOF(built_in); at++)
-            obstacle = streq(name, built_in[at]) ? "the JVM replaces it with code of its own" : obstacle;
+            obstacle =
+                streq(name, built_in[at]) ? "the JVM replaces it with code of its own" : obstacle;
         if (!obstacle && (number = number_of(name)) < 0)
             obstacle = "too many methods are counted already";
         choice_report(obstacle ? AGENT_REFUSED : AGENT_CHANGED, i, "%s%s%s%s", name,

@@ -8,8 +8,8 @@
 
 #define AGENT_FILE_NAME "libretroprof-agent.so"
 /* A counted method first calls this native one, which calls the probed function with its name.
- * Ordinary class loaders pass names in java.* on to the JVM's own. In a package that exists already,
- * the JVM would print a warning. */
+ * Ordinary class loaders pass names in java.* on to the JVM's own. In a package that exists
+ * already, the JVM would print a warning. */
 #define AGENT_HOOK_CLASS "java/retroprof/Calls"
 #define AGENT_HOOK_METHOD "count"
 #define AGENT_HOOK_FRAME "java.retroprof.Calls.count"

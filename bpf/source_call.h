@@ -57,7 +57,9 @@ __noinline __u64 guess_java_caller(__u64 frame) {
 
 SEC("uprobe")
 int on_java_call(struct saved_registers *call) {
-    walk_ref ref = begin_call_sample(CALL_ARGUMENT_1(call) | CALL_IS_JAVA, CALL_ARGUMENT_2(call) ?: guess_java_caller(CALL_ARGUMENT_3(call)));
+    walk_ref ref =
+        begin_call_sample(CALL_ARGUMENT_1(call) | CALL_IS_JAVA,
+                          CALL_ARGUMENT_2(call) ?: guess_java_caller(CALL_ARGUMENT_3(call)));
     struct sample_detail *detail = detail_get(ref);
     if (detail)
         detail_finish_with(call, ref, detail, sizeof(*detail), false);

@@ -177,7 +177,8 @@ static int run_session(Session *session, Error *error) {
         return error_set(error, -EINVAL, "cannot write %s: it is no regular file", session->output);
     /* No JVM is changed for a recording that cannot start. */
     if (!session->argv[0] && session->calls.targets.count > 0)
-        r = host_check_essentials(session->config.allow_unsafe_kernel, error) ?: call_counting_prepare(&session->calls, &session->scope, &invoker, error);
+        r = host_check_essentials(session->config.allow_unsafe_kernel, error)
+                ?: call_counting_prepare(&session->calls, &session->scope, &invoker, error);
     if (r < 0 || (r = record_into(session, fileno(output.file), error)) < 0)
         return r;
 

@@ -65,7 +65,7 @@ static int compare_waits(const void *left, const void *right) {
 
 static void keep_longest(Lister *lister) {
     ARRAY_SORT(&lister->longest, compare_waits);
-    if (lister->longest.count < lister->limit)
+    if (lister->longest.count == 0 || lister->longest.count < lister->limit)
         return;
     lister->longest.count = lister->limit;
     lister->shortest = lister->longest.items[lister->limit - 1].duration;

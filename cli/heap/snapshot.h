@@ -27,5 +27,5 @@ int heap_snapshot_of_process(HeapSnapshot *snapshot, const ProcfsStatus *status)
 void heap_snapshot_of_file(HeapSnapshot *snapshot);
 
 /* Fits a visitor of samples. */
-int heap_snapshot_add(void *snapshot, const Sample *sample);
+int heap_snapshot_add(void *context, const Sample *sample);
 int heap_snapshot_commit(HeapSnapshot *snapshot, nsec_t pause, Error *error);

@@ -34,12 +34,14 @@ static const char *advise(const CallCounting *calls, const CallTarget *target) {
         return "; it may be inlined everywhere, or its file may lack symbols";
     if (calls->agent.started)
         return "; name a loaded class with its package";
-    return calls->agent.session ? ", and no JVM loaded the agent" : "; a Java method needs a command or --pid";
+    return calls->agent.session ? ", and no JVM loaded the agent"
+                                : "; a Java method needs a command or --pid";
 }
 
 static int check_found(const CallCounting *calls, bool only_java, Error *error) {
     ARRAY_FOREACH(target, &calls->targets) {
-        if ((target->matches > 0 && !target->is_partial) || (only_java && !java_agent_may_count(target)))
+        if ((target->matches > 0 && !target->is_partial) ||
+            (only_java && !java_agent_may_count(target)))
             continue;
         if (target->obstacle.message[0])
             return error_set(error, -ENOENT, "cannot count '%s': %s", target->text,

@@ -77,14 +77,17 @@ const char *call_targets_find_sites(CallTargets *targets, const char *module, co
             is_taken |= !is_agent && function.name && takes(target, module, &function);
         if (is_taken && sites->count == MAX_SITES_PER_FILE)
             return "over 256 functions of one file match; give a narrower name";
-        if (is_taken && ARRAY_PUSH(sites, (ProbeSite){function.start,
-                                                      is_agent ? "on_java_call" : "on_call", is_agent}) < 0)
+        if (is_taken &&
+            ARRAY_PUSH(sites, (ProbeSite){function.start, is_agent ? "on_java_call" : "on_call",
+                                          is_agent}) < 0)
             return PROBES_OUT_OF_MEMORY;
     }
     ARRAY_FOREACH(target, targets) {
         if (target->has_piece && !target->has_entry) {
             target->is_partial = true;
-            error_format(&target->obstacle, 0, "%s has only a piece of it, or code that chooses among its variants", module);
+            error_format(&target->obstacle, 0,
+                         "%s has only a piece of it, or code that chooses among its variants",
+                         module);
         }
         target->has_piece = target->has_entry = false;
     }

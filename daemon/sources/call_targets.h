@@ -12,8 +12,8 @@ typedef struct CallTarget {
     const char *function; /* a name or a glob */
     size_t matches;
     NearNames near;
-    Error obstacle; /* why a function of that name cannot be counted, or empty */
-    bool is_partial; /* so any matches are not all of it */
+    Error obstacle;            /* why a function of that name cannot be counted, or empty */
+    bool is_partial;           /* so any matches are not all of it */
     bool has_entry, has_piece; /* in the file at hand */
 } CallTarget;
 

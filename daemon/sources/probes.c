@@ -31,7 +31,7 @@ typedef struct FileProbe {
     Mapping mapping; /* with a reference to its file */
     ARRAY(Uprobe) uprobes;
     bool is_busy, is_set, has_failed;
-    bool is_late; /* unless its process is held */
+    bool is_late;    /* unless its process is held */
     bool is_dropped; /* so it is freed once its uprobes are out */
     int result;
     unsigned stale_tries;
@@ -42,9 +42,9 @@ typedef struct ProbedProcess {
     ARRAY(FileProbe *) files;
     ARRAY(MappedFile *) barren; /* references to those without sites, as a search can be long */
     nsec_t rests_until;         /* or 0 */
-    nsec_t held_at; /* when it was last known to be held for its probes */
+    nsec_t held_at;             /* when it was last known to be held for its probes */
     bool was_settled;
-    bool is_settled;            /* every file that it maps has been looked at */
+    bool is_settled; /* every file that it maps has been looked at */
 } ProbedProcess;
 
 Probes probes_of_none(const SourceConfig *config, const ProbePlan *plan) {
@@ -162,7 +162,8 @@ static void finish_job(Job *job) {
     if (probe->has_failed && probe->result != -ESRCH && !probe->is_dropped)
         report_failure(probe);
     const ProbedProcess *probed = table_get(&probes->processes, &(uint32_t){probe->pid});
-    if (probe->is_late && probes->plan->late_tally && !(probed && clock_now(CLOCK_MONOTONIC) - probed->held_at < HOLD_SIGN))
+    if (probe->is_late && probes->plan->late_tally &&
+        !(probed && clock_now(CLOCK_MONOTONIC) - probed->held_at < HOLD_SIGN))
         (void)store_writer_tally(probes->config->sink.writer, probes->plan->late_tally, 1);
     probe->is_late = false;
     if (probe->is_dropped)

@@ -32,7 +32,8 @@ typedef struct ProbePlan {
     /* If not 0, a process that BPF counts more traps of is left alone for a while. */
     unsigned max_traps_per_second;
     const char *why_paused, *pause_tally;
-    /* If not NULL, counts the processes that start, and the libraries that are loaded, and run before their probes are set. */
+    /* If not NULL, counts the processes that start, and the libraries that are loaded, and run
+     * before their probes are set. */
     const char *late_tally;
 } ProbePlan;
 

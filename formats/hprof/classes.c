@@ -148,7 +148,9 @@ static int find_slots(HeapClasses *classes, HeapClass *class, unsigned id_size,
             if (type == HPROF_OBJECT && ARRAY_PUSH(&classes->slots, slot) < 0)
                 return -ENOMEM;
             class->record_size += hprof_type_size(type, id_size);
-            if (owner == class && hprof_type_size(type, 0) == 4 && streq(class->name, "jdk.internal.vm.StackChunk") && streq(classes->fields.items[slot.field].name, "size"))
+            if (owner == class && hprof_type_size(type, 0) == 4 &&
+                streq(class->name, "jdk.internal.vm.StackChunk") &&
+                streq(classes->fields.items[slot.field].name, "size"))
                 class->words_end = class->record_size;
             class->primitive_size += hprof_type_size(type, 0);
         }

@@ -28,7 +28,7 @@ typedef struct HeapClass {
     /* Once resolved. */
     const char *name;      /* "java.util.HashMap$Node" */
     unsigned element_type; /* of an array, else 0 */
-    uint32_t words_end; /* of a virtual thread's stack: where its record's count of words ends */
+    uint32_t words_end;    /* of a virtual thread's stack: where its record's count of words ends */
     uint32_t first_slot, slot_count;
     uint32_t record_size, primitive_size; /* of all fields in a dump, and of the primitive ones */
 

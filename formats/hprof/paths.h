@@ -46,7 +46,7 @@ HeapPaths heap_paths_of_none(const HeapClasses *classes, bool is_exact);
 void heap_paths_clear(HeapPaths *paths);
 
 /* Beyond the limits, the path ends in [pruned]. */
-uint32_t heap_paths_step(HeapPaths *paths, uint32_t path, Step step);
+uint32_t heap_paths_step(HeapPaths *paths, uint32_t before, Step step);
 void heap_paths_count(HeapPaths *paths, uint32_t path, uint32_t class, uint64_t bytes);
 
 /* Visits a copy of `model` for each path and class, with the stack, amounts and labels filled in.

@@ -140,7 +140,8 @@ static void search_whole_heap(Search *search) {
     /* Last, so that a field which holds a class loader shows. */
     for (size_t i = HPROF_TYPE_COUNT; i < graph->classes.classes.count; i++)
         for (size_t at = 0; at < ELEMENTSOF(((HeapClass *)NULL)->attachments); at++)
-            reach_root(search, heap_class(&graph->classes, i)->attachments[at], STEP_MARKER, MARKER_CLASSES);
+            reach_root(search, heap_class(&graph->classes, i)->attachments[at], STEP_MARKER,
+                       MARKER_CLASSES);
     search_on(search);
 
     uint32_t path = heap_paths_step(search->paths, PATH_EMPTY, (Step){STEP_MARKER, MARKER_NO_ROOT});

@@ -29,7 +29,8 @@ static uint64_t predict(const HeapLayout *layout, const HeapClass *class, uint32
                                   (uint64_t) class->slot_count * layout->reference;
     /* A stack has a bit for each place that a reference could have. */
     if (class->words_end)
-        size = align(size, 8) + 8 * (length + align((uint64_t)length * 8 / layout->reference, 64) / 64);
+        size = align(size, 8) +
+               8 * (length + align((uint64_t)length * (layout->reference == 4 ? 2 : 1), 64) / 64);
     return align(size, layout->alignment);
 }
 
@@ -72,7 +73,8 @@ void heap_sizes_settle(HeapSizes *sizes, const Addresses *addresses, HeapClasses
 }
 
 uint64_t heap_size_of(const HeapSizes *sizes, const HeapClass *class, uint32_t length) {
-    return class->element_type || class->words_end ? predict(&sizes->layout, class, length) : class->instance_size;
+    return class->element_type || class->words_end ? predict(&sizes->layout, class, length)
+                                                   : class->instance_size;
 }
 
 uint64_t heap_size_of_class(const HeapSizes *sizes, const HeapClasses *classes,

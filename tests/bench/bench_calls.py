@@ -2,8 +2,8 @@
 
 usage: tests/bench/run calls [cost|tomcat]...
 
-cost    A function that does next to nothing is called 200,000 times, in five rounds; the time is the
-        least. async-profiler takes every call's stack, as it does by default.
+cost    A function that does next to nothing is called 200,000 times, in five rounds; the time is
+        the least. async-profiler takes every call's stack, as it does by default.
 tomcat  A method of Tomcat's is counted twenty times over while wrk keeps it busy.
 """
 
@@ -54,7 +54,8 @@ def report_cost(folder: Path) -> None:
         )
 
     java = calls_command("java")
-    agent = f"-agentpath:{async_profiler_library(folder)}=start,event=Calls.counted,file={folder}/peer.txt"
+    options = f"start,event=Calls.counted,file={folder}/peer.txt"
+    agent = f"-agentpath:{async_profiler_library(folder)}={options}"
     command: Command = [java[0], agent, *java[1:]]
     with background(command, bufsize=1, stderr=subprocess.DEVNULL) as process:
         assert process.stdout and "started" in process.stdout.readline()

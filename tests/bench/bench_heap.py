@@ -2,8 +2,8 @@
 
 usage: tests/bench/run heap [size|tomcat]...
 
-size    A HashMap of small objects with scattered keys, at 5 and 50 million objects. The time and the
-        memory are those of reading its dump.
+size    A HashMap of small objects with scattered keys, at 5 and 50 million objects. The time and
+        the memory are those of reading its dump.
 tomcat  A page adds to a static map with each request, between two snapshots.
 """
 

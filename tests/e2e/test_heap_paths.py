@@ -85,7 +85,14 @@ def test_a_second_pair_adds_what_jol_says(tmp_path):
 
 @pytest.mark.parametrize(("release", "flags"), LAYOUTS)
 def test_sizes_are_the_jvms_own(tmp_path, release, flags):
-    with holder("order 3000", "link 3000", "many 3000", f"parked {300 * (release >= 21)}", release=release, flags=flags) as java:
+    with holder(
+        "order 3000",
+        "link 3000",
+        "many 3000",
+        f"parked {300 * (release >= 21)}",
+        release=release,
+        flags=flags,
+    ) as java:
         truth = snapshot(java.pid, tmp_path / "classes")
         ours = snapshot(java.pid, tmp_path / "paths", "--paths")
 

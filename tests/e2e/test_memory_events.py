@@ -49,7 +49,7 @@ def test_growth_names_an_interpreters_function(tmp_path):
     grown = profile.samples("-e", "growth")
     named = [sample for sample in grown if "hoard (hoard.py)" in sample["stack"]]
     unnamed = [sample for sample in grown if "[unknown]" in sample["stack"]]
-    assert 90e6 < total(named) + total(unnamed) and total(named) < 125e6 and named
+    assert total(named) + total(unnamed) > 90e6 and total(named) < 125e6 and named
 
 
 def with_allocator(allocator, command):
@@ -88,7 +88,7 @@ def test_new_of_another_allocator_is_followed_and_may_throw(tmp_path):
 
 
 def breakpoints(pid):
-    """The offsets in libc where the process has a breakpoint and the file has none, and the file."""
+    """The offsets in libc where only the process has a breakpoint, and the file."""
     maps = Path(f"/proc/{pid}/maps").read_text()
     start, end, offset, path = re.search(
         r"(\w+)-(\w+) r-xp (\w+) .* (\S+/libc\.so\.6)", maps

@@ -1,6 +1,7 @@
 """The events wakeup and run, and the export that shows them thread by thread."""
 
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as perfetto
@@ -142,7 +143,7 @@ def test_the_perfetto_export_decodes_with_perfettos_own_protos(tmp_path, pipe):
     assert sum(running) == profile.json("top", "-e", "run")["total"]
 
     reader = slices["handover"]
-    assert all(a["until"] <= b["since"] for a, b in zip(reader, reader[1:], strict=False))
+    assert all(a["until"] <= b["since"] for a, b in pairwise(reader))
     woken = [s for s in reader if "\nproduce\n" in s.get("waker_stack", "")]
     assert len(woken) >= 25 and len({s["since"] % 10**6 for s in woken}) > 20
     assert all(s["name"] == "sleeping" and "\nconsume\n" in s["stack"] for s in woken)

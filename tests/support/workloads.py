@@ -70,7 +70,9 @@ def compile_rust(name: str, *flags: str) -> Path:
     return folder / source.stem
 
 
-def compile_java(*names: str, release: int = 8, javac: str = "javac", flags: Sequence[str] = ()) -> Path:
+def compile_java(
+    *names: str, release: int = 8, javac: str = "javac", flags: Sequence[str] = ()
+) -> Path:
     """Compiles tests/workloads/NAME for each name, and returns the class path."""
     sources = [WORKLOADS / name for name in names]
     return build_cached(
