@@ -14,7 +14,7 @@
 
 static int check_programs(Error *finding) {
     CLEANUP(programs_freep) Programs *programs = NULL;
-    ProgramsConfig config = {&(Scope){0}, EVENT_BIT(EVENT_CPU)};
+    ProgramsConfig config = {&(Scope){0}, EVENT_BIT(EVENT_CPU), .frequency = 1};
     int r = programs_load(&config, &programs, finding);
     return r < 0 ? r : error_set(finding, 0, "the kernel accepts them");
 }
