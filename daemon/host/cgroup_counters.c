@@ -1,5 +1,6 @@
 #include "daemon/host/cgroup_counters.h"
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -21,6 +22,17 @@ static bool read_throttling(int folder_fd, uint64_t *ret) {
     return true;
 }
 
+/* Where the cpu controller is on cgroup v1, systemd and container runtimes use the same paths
+ * there. */
+static bool read_legacy_throttling(const char *cgroup, uint64_t *ret) {
+    char path[PATH_MAX], room[512];
+    (void)snprintf(path, sizeof(path), "/sys/fs/cgroup/cpu%s/cpu.stat", cgroup);
+    const char *text = file_read_start(AT_FDCWD, path, room, sizeof(room));
+    uint64_t periods;
+    return reading_find_number(text, "nr_periods ", &periods) && periods > 0 &&
+           reading_find_number(text, "throttled_time ", ret);
+}
+
 void cgroup_counters_baseline(CgroupCounters *counters, uint64_t id, int folder_fd) {
     uint64_t total;
     Odometer *odometer =
@@ -32,12 +44,14 @@ void cgroup_counters_baseline(CgroupCounters *counters, uint64_t id, int folder_
 static void store_throttling(CgroupCounters *counters, const Subject *subject, uint64_t id,
                              int folder_fd) {
     uint64_t total;
-    Odometer *odometer =
-        read_throttling(folder_fd, &total) ? table_ensure(&counters->throttling, &id) : NULL;
+    bool is_unified = read_throttling(folder_fd, &total);
+    Odometer *odometer = is_unified || read_legacy_throttling(subject->cgroup->path, &total)
+                             ? table_ensure(&counters->throttling, &id)
+                             : NULL;
     if (!odometer)
         return;
     /* It was idle, or not there, when the last round passed it by. */
-    if (odometer->read_at || !counters->lacks_baselines)
+    if (odometer->read_at || (is_unified && !counters->lacks_baselines))
         odometer->read_at = MAX(odometer->read_at, counters->read_at);
     reading_store_growth(subject, CGROUP_CPU_THROTTLED, odometer, total);
 }

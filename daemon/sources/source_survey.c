@@ -8,7 +8,6 @@
 #include "daemon/sources/stuck_threads.h"
 #include "daemon/sources/wait_estimator.h"
 #include "daemon/sources/wait_sample.h"
-#include "runtimes/idle.h"
 #include "store/format.h"
 
 /* These are for the default frequency, and follow a higher one up to MAX_SPEED_UP. */
@@ -193,12 +192,8 @@ static void add_sample(SurveySource *source, StuckThreads *threads, const WaitCh
 static int store(const EventSink *sink, const RawSample *raw, Sample sample) {
     SurveySource *source = raw->source;
     const struct wait_detail *wait = &raw->detail->wait;
-    unsigned signs = 0;
-    for (size_t i = 0; i < sample.depth && wait->survey_period; i++)
-        signs |= frame_wait_signs(sample.stack[i]);
     if (wait->survey_period)
-        wait_estimator_learn(&source->estimator, wait->place,
-                             wait->state == WAIT_SLEEPING && wait_is_idle(signs));
+        wait_estimator_learn(&source->estimator, wait->place, wait_sample_is_idle(wait, &sample));
     return wait_sample_store(sink, raw, sample);
 }
 

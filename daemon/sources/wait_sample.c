@@ -1,6 +1,7 @@
 #include "daemon/sources/wait_sample.h"
 
 #include "daemon/sources/lock_frames.h"
+#include "runtimes/idle.h"
 
 /* A frame that takes a lock is among the innermost of a wait, so more add nothing. */
 #define MIN_FRAMES_TO_TELL_LOCK 8
@@ -10,6 +11,20 @@ static const char *const state_names[] = {
     [WAIT_UNINTERRUPTIBLE] = "uninterruptible",
     [WAIT_RUNNABLE] = "runnable",
 };
+
+bool wait_sample_is_idle(const struct wait_detail *wait, const Sample *sample) {
+    unsigned signs = 0;
+    for (size_t i = 0; i < sample->depth && wait->state == WAIT_SLEEPING; i++)
+        signs |= frame_wait_signs(sample->stack[i]);
+    return wait->state == WAIT_SLEEPING && sample->depth > 0 && wait_is_idle(signs);
+}
+
+/* Totals keep labels but not stacks, so this lets a long window set idle threads apart quickly. */
+static size_t label_wait(const struct wait_detail *wait, const Sample *sample, Label labels[2]) {
+    labels[0] = (Label){"state", state_names[wait->state]};
+    labels[1] = (Label){"idle", "yes"};
+    return 1 + wait_sample_is_idle(wait, sample);
+}
 
 /* The time before the wake-up and the time after it are a sample each. */
 static int add_off_cpu(const EventSink *sink, const struct wait_detail *wait, Sample blocked) {
@@ -21,9 +36,10 @@ static int add_off_cpu(const EventSink *sink, const struct wait_detail *wait, Sa
     runnable.time += blocked.duration;
 
     int r = 0;
+    Label labels[2];
     if (blocked.value)
-        r = event_sink_add(sink, EVENT_OFF_CPU, blocked,
-                           &(Label){"state", state_names[wait->state]}, 1);
+        r = event_sink_add(sink, EVENT_OFF_CPU, blocked, labels,
+                           label_wait(wait, &blocked, labels));
     if (r >= 0 && runnable.value)
         r = event_sink_add(sink, EVENT_OFF_CPU, runnable,
                            &(Label){"state", state_names[WAIT_RUNNABLE]}, 1);
@@ -65,9 +81,9 @@ int wait_sample_store(const EventSink *sink, const RawSample *raw, Sample sample
         (void)store_writer_tally(sink->writer, "missed.lock_stacks", 1);
 
     if (wait->is_open) {
-        Label state = {"state", state_names[wait->state]};
-        sample.labels = &state;
-        sample.label_count = 1;
+        Label labels[2];
+        sample.labels = labels;
+        sample.label_count = label_wait(wait, &sample, labels);
         struct wait_key key = {sample.tid, wait->since};
         return open_waits_store(sink->open_waits, key, events, &sample);
     }
