@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from support import Cgroup, Daemon
+from support import Cgroup, Daemon, cpu_at
 from support.index_workers import hurried_workers
 from support.shop import import_samples, shop_samples
 
@@ -45,8 +45,8 @@ def daemon(tmp_path, cgroup):
 
 @pytest.fixture
 def fast_daemon(tmp_path, cgroup):
-    """The same at 4,999 Hz, for an assertion that needs many samples."""
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as running:
+    """One for `cpu` alone at 4,999 Hz, for an assertion that needs many samples."""
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as running:
         yield running
 
 

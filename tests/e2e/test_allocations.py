@@ -13,6 +13,7 @@ from support.chance import assert_share, assert_total
 from support.environment import PATIENCE_SECONDS, require_tool
 from support.java import jdk_home
 from support.ledger import read_tallies
+from support.matrix import one_by_default
 from support.process import ask, run
 
 
@@ -44,7 +45,7 @@ def assert_part(samples, method, truth, **bounds):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("release", [8, 25])
+@pytest.mark.parametrize("release", one_by_default([25, 8]))
 def test_allocation_by_method_and_class(tmp_path, cgroup, release):
     command = allocations(jdk_home(release) / "bin/java")
     profile = Profile(tmp_path / "recording")

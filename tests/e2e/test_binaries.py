@@ -19,6 +19,7 @@ from support import (
     Profile,
     background,
     compile_c,
+    cpu_at,
     record,
     require,
     retroprof,
@@ -118,7 +119,7 @@ def test_replaced_before_the_daemon_started(tmp_path, cgroup):
     with cgroup.background([program, 600_000]):
         cgroup.await_cpu(0.05)
         os.replace(shutil.copy(compile_c("split.c"), tmp_path), program)
-        with Daemon(tmp_path / "store", cgroup, "--frequency", 999) as daemon:
+        with Daemon(tmp_path / "store", cgroup, *cpu_at(999)) as daemon:
             cgroup.run([program, 200])
     assert_chain(daemon.stacks())
     assert_chain(daemon.stacks(), ["main", "three_quarters"])

@@ -17,7 +17,7 @@ from support.java import jdk_home
 from support.process import ask, run
 
 CALLS = 200_000
-RELEASES = [8, 11, 17, 21, 25] if os.environ.get("RETROPROF_JDKS") == "all" else [8, 25]
+RELEASES = [8, 11, 17, 21, 25] if os.environ.get("RETROPROF_JDKS") == "all" else [25]
 
 
 def counts(path):
@@ -62,9 +62,11 @@ def test_a_command_is_counted_from_its_first_call(tmp_path, language):
     ("language", "release"), [("c", None), ("go", None), *(("java", each) for each in RELEASES)]
 )
 def test_a_running_process_is_counted(tmp_path, language, release):
-    with server(language, release) as process:
-        with counting(process.pid, tmp_path / "calls", PREFIXES[language] + "counted") as log:
-            ask(process, CALLS)
+    with (
+        server(language, release) as process,
+        counting(process.pid, tmp_path / "calls", PREFIXES[language] + "counted") as log,
+    ):
+        ask(process, CALLS)
     assert ("loading retroprof's agent" in "".join(log)) == (language == "java")
     assert_counted(Profile(tmp_path / "calls"), language)
 
@@ -188,10 +190,23 @@ def test_a_method_that_mounts_virtual_threads_can_be_counted(tmp_path):
 
 def test_what_would_break_a_program_is_refused(tmp_path):
     with touchy(11) as java:
-        for name, message in {"Touchy.answer": "names of its parameters", "java.*.*": "narrower"}.items():
+        for name, message in {
+            "Touchy.answer": "names of its parameters",
+            "java.*.*": "narrower",
+        }.items():
             assert message in refusal(tmp_path, "-e", f"call:{name}", "-p", java.pid)
         command = java.args
-    result = retroprof("record", "-e", "call:Touchy$Plugin.run", "-o", tmp_path / "calls", "--", *command, input="sandbox", status=1)
+    result = retroprof(
+        "record",
+        "-e",
+        "call:Touchy$Plugin.run",
+        "-o",
+        tmp_path / "calls",
+        "--",
+        *command,
+        input="sandbox",
+        status=1,
+    )
     assert result.stdout == "word\n" and "its class loader hides" in result.stderr
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Cgroup, Daemon, wait_for
+from support import Cgroup, Daemon, cpu_at, wait_for
 from support.amounts import printed_amounts
 from support.chance import assert_share
 from support.dotnet import (
@@ -25,6 +25,7 @@ from support.dotnet import (
     single_file,
 )
 from support.environment import ROOT
+from support.matrix import one_by_default
 from support.runtimes import await_samples, finish
 from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under
 
@@ -45,7 +46,7 @@ def managed(sample):
 
 
 def play(store, cgroup, command, functions, count=50):
-    with Daemon(store, cgroup, "--frequency", 1999) as daemon:
+    with Daemon(store, cgroup, *cpu_at(1999)) as daemon:
         with cgroup.background(command) as process:
             await_samples(daemon, functions, count)
             finish(process)
@@ -165,11 +166,11 @@ def test_a_single_file_program(tmp_path, cgroup, version):
     assert frame_of(sample, FIND_INDEX)["module"] == "System.Private.CoreLib.dll"
 
 
-@pytest.mark.parametrize("compiler", [UNTIERED, "DOTNET_JITMinOpts=1"])
+@pytest.mark.parametrize("compiler", one_by_default([UNTIERED, "DOTNET_JITMinOpts=1"]))
 @pytest.mark.parametrize("version", LIVE)
 def test_a_known_split(tmp_path, cgroup, version, compiler):
     parts = in_scenes("ThreeQuarters", "OneQuarter")
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
         with cgroup.background(scenes(version, "Split", settings=[compiler])) as process:
             await_samples(daemon, parts[1:], 2000)
             spent = printed_amounts(finish(process))
@@ -194,7 +195,7 @@ def test_code_at_a_reused_address_has_its_own_name(tmp_path, cgroup, version):
         is_dynamic = [job[0] == ";" for job in found]
         return min(is_dynamic.count(True), is_dynamic.count(False)) >= 20
 
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(999)) as daemon:
         with cgroup.background(scenes(version, "Churn")) as process:
             wait_for(has_both_kinds, "20 dynamic methods and 20 of unloaded DLLs")
             finish(process)
@@ -219,7 +220,7 @@ def test_every_name_is_one_that_the_runtime_gives_too(tmp_path, cgroup, version)
     # The runtime garbles a line of its map that is not ASCII.
     plain = filter(str.isascii, MEDLEY)
     command = scenes(version, *plain, settings=[*settings, "DOTNET_ReadyToRun=0"])
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 1999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(1999)) as daemon:
         with cgroup.background(command) as process:
             await_samples(daemon, [BURN], 50)
             finish(process)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import RETROPROFD, Daemon, Profile, compile_c, wait_for
+from support import RETROPROFD, Daemon, Profile, compile_c, cpu_at, wait_for
 from support.environment import PATIENCE_SECONDS
 from support.process import run
 from support.segments import store_size
@@ -60,7 +60,7 @@ def test_check_config_spells_out_an_ambiguous_span(tmp_path, spelling, meaning):
 
 def test_an_ambiguous_age_spares_older_history_and_a_clear_one_warns(tmp_path, cgroup):
     store, config = Profile(tmp_path / "store"), tmp_path / "retroprof.conf"
-    with Daemon(store.path, cgroup, "--frequency", 999):
+    with Daemon(store.path, cgroup, *cpu_at(999)):
         cgroup.run([compile_c("chain.c"), 100])
     recorded = cpu_samples(store)
     [old_file] = store.path.glob("*.rprof")
@@ -84,7 +84,7 @@ def test_recording_goes_on_in_a_new_store_or_the_daemon_fails(tmp_path, cgroup):
     path = tmp_path / "store"
     with (
         cgroup.background([compile_c("chain.c"), 600000]),
-        Daemon(path, cgroup, "--frequency", 199) as daemon,
+        Daemon(path, cgroup, *cpu_at(199)) as daemon,
     ):
         wait_for(lambda: cpu_samples(daemon), "samples")
         path.rename(tmp_path / "removed")

@@ -6,6 +6,7 @@ import pytest
 
 from support import compile_java, record, wait_for
 from support.java import indexed, jdk_home, workload_classes
+from support.matrix import one_by_default
 from support.stacks import assert_nearly_all, calls_through, is_whole, under
 from support.workloads import FOR_GOOD_MILLISECONDS
 
@@ -63,7 +64,7 @@ if ALL_JDKS:
     MODES |= {"wide": ["-XX:-UseCompressedOops"], "parallel": ["-XX:+UseParallelGC", "-Xmx32m"]}
 
 
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", one_by_default(MODES))
 @pytest.mark.parametrize("release", [21, 25] if ALL_JDKS else [25])
 def test_a_virtual_thread_has_the_frames_that_are_in_the_heap(daemon, cgroup, release, mode):
     flags = [*MODES[mode], *without_inlining("FrozenFrames")]

@@ -2,14 +2,14 @@
 
 import signal
 
-from support import Daemon, wait_for
+from support import Daemon, cpu_at, wait_for
 from support.java import jdk_home, workload_classes
 
 
 def test_main_keeps_its_name_in_samples_from_before_it_returned(tmp_path, cgroup):
     command = [jdk_home(17) / "bin/java", "-Xint", "-cp", workload_classes(), "MainReturns"]
     with (
-        Daemon(tmp_path / "store", cgroup, "--frequency", 499) as daemon,
+        Daemon(tmp_path / "store", cgroup, *cpu_at(499)) as daemon,
         cgroup.background(command) as jvm,
     ):
         wait_for(lambda: daemon.folded("--thread", "main"), "the thread's name")

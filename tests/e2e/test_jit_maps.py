@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from support import Daemon, compile_java, record, require_tool, wait_for
+from support import Daemon, compile_java, cpu_at, record, require_tool, wait_for
 from support.java import indexed, jdk_home
 from support.process import run
 from support.stacks import assert_nearly_all, calls_through, under
@@ -43,7 +43,7 @@ def remove_map(pid):
 
 def test_a_jvm_whose_map_jcmd_wrote(tmp_path, cgroup):
     with (
-        Daemon(tmp_path, cgroup, "--jvm", "perf-map", "--frequency", 999) as daemon,
+        Daemon(tmp_path, cgroup, "--jvm", "perf-map", *cpu_at(999)) as daemon,
         cgroup.background(java(600_000)) as jvm,
     ):
         jvm.stdout.readline()

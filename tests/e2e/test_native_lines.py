@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from support import Daemon, compile_c, record, require_tool, wait_for
+from support import Daemon, compile_c, cpu_at, record, require_tool, wait_for
 from support.binutils import addr2line, address_of, build_id, instructions
 from support.indexes import places, query
 from support.lines import FILES, lines_in, marked_line
+from support.matrix import one_by_default
 from support.process import run
 from support.stacks import assert_chain, assert_nearly_all, under
 from support.workloads import FOR_GOOD_MILLISECONDS, GO_BUILD_SECONDS, compile_go, compile_rust
@@ -155,7 +156,7 @@ def test_the_daemon_keeps_the_innermost_line(daemon, cgroup):
 
 
 def test_lines_can_be_turned_off(tmp_path, cgroup):
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 999, "--lines", "none") as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(999), "--lines", "none") as daemon:
         cgroup.run([compile_c("lines/hot.c"), 300])
     assert not under(assert_chain(daemon.stacks(), ["main", "work"]), "mix")
     assert not any("line" in frame for sample in daemon.samples() for frame in sample["frames"])
@@ -185,7 +186,9 @@ def go_profile(path):
     return stacks
 
 
-@pytest.mark.parametrize("flags", [[], ["-ldflags=-s -w"]], ids=["whole", "stripped"])
+@pytest.mark.parametrize(
+    "flags", one_by_default([["-ldflags=-s -w"], []]), ids=["stripped", "whole"]
+)
 def test_go_has_the_lines_of_its_own_profiler(tmp_path, flags):
     own, exported = tmp_path / "own.pprof", tmp_path / "exported.pprof"
     profile = record(tmp_path, [compile_go("lines/hot.go", *flags), own], "-F", 4999)

@@ -8,6 +8,7 @@ import pytest
 from support import Cgroup, Daemon, wait_for
 from support.chance import assert_share
 from support.lines import without_lines
+from support.matrix import one_by_default
 from support.programs import window
 from support.runtimes import await_samples, finish
 from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under
@@ -154,7 +155,7 @@ class TestScenes:
         assert not any("node:" in name or "Builtins_" in name for s in own for name in s)
 
 
-@pytest.mark.parametrize("tier", TIERS)
+@pytest.mark.parametrize("tier", one_by_default(TIERS, len(TIERS) - 1))
 @pytest.mark.parametrize("version", LIVE)
 def test_a_known_split(fast_daemon, cgroup, version, tier):
     """Both halves run one function, which optimised code has inlined twice."""

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from support import Daemon, wait_for
+from support import Daemon, cpu_at, wait_for
 from support.process import run
 from support.runtimes import EVERY_VERSION, await_samples, finish
 from support.stacks import calls_through, is_whole, under
@@ -67,7 +67,7 @@ def test_an_unknown_version_keeps_its_native_frames(tmp_path, cgroup):
     set_major_version(future, 99)
     command = [*with_copy, *scenes(DEFAULT, "fromNative")]
     with (
-        Daemon(tmp_path / "store", cgroup, "--frequency", 999) as daemon,
+        Daemon(tmp_path / "store", cgroup, *cpu_at(999)) as daemon,
         cgroup.background(command) as process,
     ):
         note = wait_for(lambda: daemon.json("status")["notes"].get(f"node.{process.pid}"), "a note")

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from support import ROOT, Daemon, Profile, compile_c
+from support import ROOT, Daemon, Profile, compile_c, cpu_at
 from support.shop import import_samples, sample, shop_samples, stamp
 
 FIXTURE_STORE = next((ROOT / "tests/fixtures").glob("*/store"))
@@ -65,8 +65,8 @@ def test_samples_that_differ_only_in_their_stacks_stay_apart(tmp_path):
 
 def test_two_recordings_of_one_process_are_warned_of(tmp_path, cgroup):
     with (
-        Daemon(tmp_path / "slow", cgroup, "--frequency", 499) as slow,
-        Daemon(tmp_path / "fast", cgroup, "--frequency", 999) as fast,
+        Daemon(tmp_path / "slow", cgroup, *cpu_at(499)) as slow,
+        Daemon(tmp_path / "fast", cgroup, *cpu_at(999)) as fast,
     ):
         cgroup.run([compile_c("chain.c"), 200])
     warnings = slow.json("top", "--store", fast.path)["warnings"]

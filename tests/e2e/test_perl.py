@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import Cgroup, Daemon, wait_for
+from support import Cgroup, Daemon, cpu_at, wait_for
 from support.amounts import printed_amounts
 from support.chance import assert_rare, assert_share
 from support.lines import without_lines
@@ -158,7 +158,7 @@ class TestScenes:
 
 def record(tmp_path, cgroup, command, functions, count):
     """Returns the stacks, and what the command printed."""
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
         with cgroup.background(command) as process:
             await_samples(daemon, functions, count)
             output = finish(process)

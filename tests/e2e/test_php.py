@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from support import Cgroup, Daemon, wait_for
+from support import Cgroup, Daemon, cpu_at, wait_for
 from support.amounts import printed_amounts
 from support.chance import assert_rare, assert_share
 from support.lines import without_lines
+from support.matrix import one_by_default
 from support.php import (
     BURN,
     DEBIAN,
@@ -157,10 +158,10 @@ class TestScenes:
             assert all(name.endswith(("(scenes.php)", "(Cart.php)")) for name in stack), stack
 
 
-@pytest.mark.parametrize(("version", "mode"), SETUPS)
+@pytest.mark.parametrize(("version", "mode"), one_by_default(SETUPS, len(SETUPS) - 1))
 def test_a_known_split(tmp_path, cgroup, version, mode):
     parts = in_scenes("three_quarters", "one_quarter")
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
         with cgroup.background(php(version, mode, SCENES, "split")) as process:
             await_samples(daemon, parts[1:], 2000)
             spent = printed_amounts(finish(process))

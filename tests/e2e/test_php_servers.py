@@ -7,8 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from support import Daemon, wait_for
+from support import Daemon, cpu_at, wait_for
 from support.chance import assert_rare
+from support.matrix import one_by_default
 from support.php import MODES, apache, fpm, php_frames
 from support.runtimes import EVERY_VERSION
 from support.stacks import is_whole, summary, under
@@ -28,7 +29,7 @@ def get(port, path):
         assert connection.getresponse().read().startswith(b"<table>")
 
 
-@pytest.mark.parametrize(("server", "mode"), SETUPS)
+@pytest.mark.parametrize(("server", "mode"), one_by_default(SETUPS))
 def test_names_outlive_the_request_that_defined_them(tmp_path, cgroup, server, mode):
     jobs = itertools.count()
 
@@ -39,7 +40,7 @@ def test_names_outlive_the_request_that_defined_them(tmp_path, cgroup, server, m
                 get(port, "/store.php")
         return len(under(daemon.stacks(), PAGE[-1])) >= 1000
 
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 1999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(1999)) as daemon:
         with server(cgroup, mode) as port:
             wait_for(has_served_enough, "samples of the page")
         daemon.stop()

@@ -113,7 +113,8 @@ def test_a_running_daemon_is_followed(daemon, cgroup, receiver, tmp_path):
     host.push()
     cpu = [push for push in receiver.kept if push.labels["__name__"] == "process_cpu"]
     assert stack_totals(cpu, tmp_path) == expected(daemon.samples())
-    assert {push.labels["__name__"] for push in receiver.kept} <= {"process_cpu", "disk", "fault"}
+    defaults = {"process_cpu", "disk", "fault", "off_cpu", "lock", "growth"}
+    assert {push.labels["__name__"] for push in receiver.kept} <= defaults
 
 
 def test_each_event_is_a_profile_type(host, receiver, tmp_path):

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from support import Cgroup, Daemon, require_tool, wait_for
+from support import Cgroup, Daemon, cpu_at, require_tool, wait_for
 from support.amounts import printed_amounts
 from support.chance import assert_rare, assert_share
 from support.lines import without_lines
@@ -184,7 +184,7 @@ class TestScenes:
 @pytest.mark.parametrize("version", LIVE)
 def test_a_known_split(tmp_path, cgroup, version):
     parts = in_scenes("three_quarters", "one_quarter")
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
         with cgroup.background(scenes(version, "split")) as process:
             await_samples(daemon, parts[1:], 2000)
             spent = printed_amounts(finish(process))

@@ -4,10 +4,11 @@ import re
 
 import pytest
 
-from support import Cgroup, Daemon, wait_for
+from support import Cgroup, Daemon, cpu_at, wait_for
 from support.amounts import printed_amounts
 from support.chance import assert_share
 from support.lines import without_lines
+from support.matrix import one_by_default
 from support.ruby import BURN, LIVE, SCENES, in_scenes, own_frames, scenes
 from support.runtimes import await_samples, finish
 from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under
@@ -140,10 +141,10 @@ class TestScenes:
         assert {tuple(stack) for stack in stacks} == {(*MAIN, *in_scenes("regex"))}
 
 
-@pytest.mark.parametrize("build", LIVE)
+@pytest.mark.parametrize("build", one_by_default(LIVE, len(LIVE) - 1))
 def test_a_known_split(tmp_path, cgroup, build):
     parts = in_scenes("three_quarters", "one_quarter")
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
         with cgroup.background(scenes(build, "split")) as process:
             await_samples(daemon, parts[1:], 2000)
             spent = printed_amounts(finish(process))
@@ -157,7 +158,7 @@ def test_a_known_split(tmp_path, cgroup, build):
 
 @pytest.mark.parametrize("build", LIVE)
 def test_a_frame_that_is_being_pushed_is_not_the_one_before_it(tmp_path, cgroup, build):
-    with Daemon(tmp_path / "store", cgroup, "--frequency", 4999) as daemon:
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
         with cgroup.background(scenes(build, "tiny_calls")) as process:
             await_samples(daemon, in_scenes("tiny_calls"), 4000)
             finish(process)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, Daemon, Profile, compile_c, wait_for
+from support import ROOT, Daemon, Profile, compile_c, cpu_at, wait_for
 from support.shop import START, import_samples, sample
 
 FIXTURES = ROOT / "tests/fixtures/format-1"
@@ -26,7 +26,7 @@ def test_what_a_query_saw_survives_kill_9_at_random_moments(tmp_path, cgroup):
     with cgroup.background([compile_c("chain.c"), 600000]):
         for life in range(6):
             # A daemon starts by sealing the last journal, so early kills fall into that.
-            with Daemon(store.path, cgroup, "--frequency", 199) as daemon:
+            with Daemon(store.path, cgroup, *cpu_at(199)) as daemon:
                 if life % 3 == 0:
                     known = len(seen)
                     wait_for(lambda known=known: len(store.samples()) > known, "a flush")

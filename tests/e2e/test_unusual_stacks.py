@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from support import Daemon, compile_c, record, wait_for
+from support import Daemon, compile_c, cpu_at, record, wait_for
+from support.matrix import one_by_default
 from support.stacks import assert_chain, assert_nearly_all, calls_through, summary, under
 from support.workloads import FOR_GOOD_MILLISECONDS, compile_go
 
@@ -52,13 +53,16 @@ def test_a_switch_of_stacks_gives_no_false_caller(tmp_path, kind, switch, flags)
     wrong = [s for s in stacks if s[-3:] not in right and s != ["[incomplete]", switch]]
     # Boost also switches twice to set the fiber up.
     assert len(stacks) >= 50 and len(wrong) <= 1, summary(wrong)
-    assert len(marked) <= profile.json("status")["tallies"].get("incomplete.switching_stacks", 0)
+    # Before BPF has the rules, the daemon gets a copy of only one of the two stacks.
+    tallies = profile.json("status")["tallies"]
+    reasons = ["switching_stacks", "stack_copy_too_short"]
+    assert len(marked) <= sum(tallies.get(f"incomplete.{reason}", 0) for reason in reasons)
 
 
 MOVED_CHAIN = ["main", "after_move", "hot_outer", "hot_leaf"]
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("linker", one_by_default(["bfd", "lld"]))
 @pytest.mark.parametrize("way", ["over", "beside"])
 def test_code_that_was_moved_to_anonymous_memory(tmp_path, cgroup, way, linker):
     command = [compile_c("moved_text.c", f"-fuse-ld={linker}"), way, FOR_GOOD_MILLISECONDS]
@@ -70,13 +74,13 @@ def test_code_that_was_moved_to_anonymous_memory(tmp_path, cgroup, way, linker):
         )
 
     with (
-        Daemon(tmp_path / "during", cgroup, "--frequency", 999) as during,
+        Daemon(tmp_path / "during", cgroup, *cpu_at(999)) as during,
         cgroup.background(command) as process,
     ):
         assert process.stdout.readline() == "moved\n"
         await_chain(during)
         during.stop()
-        with Daemon(tmp_path / "after", cgroup, "--frequency", 999) as after:
+        with Daemon(tmp_path / "after", cgroup, *cpu_at(999)) as after:
             await_chain(after)
     assert_chain(during.stacks(), MOVED_CHAIN[-2:])
     assert_chain(after.stacks(), MOVED_CHAIN)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support import Daemon, compile_c, record, wait_for
+from support import Daemon, compile_c, cpu_at, record, wait_for
 from support.stacks import assert_chain, assert_nearly_all, calls_through, summary, under
 
 # _start, two functions of libc's start-up, main, shape_deep and leaf.
@@ -101,7 +101,7 @@ def test_hand_overs_stop_for_a_process_that_ran_before_the_daemon(tmp_path, cgro
     """Its mappings come from /proc, which lists the kernel's vsyscall page after the vDSO."""
     with cgroup.background([compile_c("shapes.c", "-Wl,-z,lazy"), shape, 1_000_000]):
         cgroup.await_cpu(0.1)
-        with Daemon(tmp_path / "store", cgroup, "--frequency", 499) as daemon:
+        with Daemon(tmp_path / "store", cgroup, *cpu_at(499)) as daemon:
             since = daemon.await_walks_in_bpf()
     assert_chain(daemon.stacks("--since", f"@{since:.3f}"), [f"shape_{shape}"], root=root)
 

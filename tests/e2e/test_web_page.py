@@ -59,7 +59,7 @@ def test_a_recorded_spike_is_found_explained_and_shared(page, tmp_path):
     with serve("--store", recording.path) as server:
         visit(page, server, since, until)
         drag(page, lane(page), (left - 0.01, 0.5), (right + 0.01, 0.5))
-        page.get_by_role("tab", name="Thread").click()
+        page.get_by_role("tab", name="Thread", exact=True).click()
         page.get_by_role("row", name="indexer").click()
         settle(page)
         expect(names_in(page, "Breakdown")).to_have_text([re.compile("^indexer")])

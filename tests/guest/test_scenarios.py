@@ -35,7 +35,12 @@ def declared(scenario, key):
 def machine(kernel, scenario):
     """The options of `boot` that give a scenario its guest."""
     words = " ".join(declared(scenario, "append"))
-    return ("--kernel", kernel, *(("--append", words) if words else ()), *declared(scenario, "options"))
+    return (
+        "--kernel",
+        kernel,
+        *(("--append", words) if words else ()),
+        *declared(scenario, "options"),
+    )
 
 
 CASES = [

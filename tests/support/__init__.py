@@ -1,7 +1,7 @@
 """What the end-to-end tests, the guest tests and the benchmarks share."""
 
 from support.cgroup import Cgroup
-from support.daemon import Daemon
+from support.daemon import Daemon, cpu_at
 from support.environment import BUILD, CACHE, ROOT, WORKLOADS, require, require_tool, wait_for
 from support.process import background
 from support.programs import RETROPROF, RETROPROFD, Profile, Sample, record, retroprof
@@ -22,6 +22,7 @@ __all__ = [
     "build_cached",
     "compile_c",
     "compile_java",
+    "cpu_at",
     "record",
     "require",
     "require_tool",

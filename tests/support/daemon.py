@@ -25,6 +25,11 @@ def own_index_cache() -> dict[str, str]:
     return {"CACHE_DIRECTORY": f"{shared}/daemon"} if shared else {}
 
 
+def cpu_at(frequency: int) -> tuple[object, ...]:
+    """Flags for a test of stacks alone. Each further event takes the kernel a while to verify."""
+    return ("--frequency", frequency, "--events", "cpu")
+
+
 class Daemon(Profile):
     """A context manager that returns once the daemon samples, and is the Profile of its store.
 

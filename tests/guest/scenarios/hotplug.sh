@@ -1,7 +1,7 @@
 #!/bin/bash
 # A CPU that went offline and came back is sampled again.
 # workloads: chain.c
-# kernels: 6.12
+# kernels: 6.1
 
 echo 0 >/sys/devices/system/cpu/cpu1/online
 echo 1 >/sys/devices/system/cpu/cpu1/online

@@ -1,6 +1,7 @@
 #!/bin/bash
 # A JVM without flags gives whole stacks, interpreted and compiled, under its threads' Java names.
 # workloads: java/InlinedSplit.java java/Work.java
+# kernels: 5.10
 
 # Under emulation a busy JVM would starve the indexing of libjvm, whose index is by far the largest.
 in_unit warm-up java -version

@@ -1,5 +1,6 @@
 #!/bin/bash
 # Python frames are whole and named, under their thread's Python name.
+# kernels: 5.10
 
 cat >/run/orders.py <<'END'
 import threading

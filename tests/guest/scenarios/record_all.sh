@@ -1,7 +1,7 @@
 #!/bin/bash
 # `record --all`, as the quick start runs it, sees a process that was already running.
 # workloads: chain.c
-# kernels: 6.12
+# kernels: 5.10
 
 systemd-run --quiet --collect --unit bystander /opt/workloads/chain 600000
 trap 'systemctl stop bystander' EXIT

@@ -1,6 +1,7 @@
 #!/bin/bash
 # The service profiles the whole machine, and gives a unit's hot function with whole stacks.
 # workloads: chain.c
+# kernels: 5.10 6.1
 
 [[ $(property Type) == notify ]]
 retroprof check
