@@ -1,0 +1,1 @@
+<%@ page session="false" %><%= shop.Ledger.handle(request.getParameter("action")) %>
