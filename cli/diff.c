@@ -6,6 +6,7 @@
 #include "cli/common/output.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
+#include "report/diff_noise.h"
 #include "report/summary.h"
 
 typedef struct DiffOptions {
@@ -34,6 +35,11 @@ static json_t *row_json(const void *context, size_t index) {
                                         : json_real(0);
     json_object_set_new_nocheck(row, "change", change_json(changed->self, changed->base_self));
     json_object_set_new_nocheck(row, "growth", growth);
+    json_object_set_new_nocheck(row, "noise", json_amount(changed->noise));
+    json_object_set_new_nocheck(row, "significant",
+                                json_boolean(MAX(changed->self, changed->base_self) -
+                                                 MIN(changed->self, changed->base_self) >
+                                             changed->noise));
     json_object_set_new_nocheck(row, "self", json_amount(changed->self));
     json_object_set_new_nocheck(row, "base_self", json_amount(changed->base_self));
     json_object_set_new_nocheck(row, "total_change",
@@ -88,6 +94,8 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
     CodeKey code = options->grouping.code;
     if (code != CODE_KEY_NONE && code != CODE_KEY_LINE && present->event.shape != SHAPE_GAUGE)
         grid_add(&grid, (Column[]){{"total_change", "IN TOTAL", COLUMN_CHANGE}, {0}});
+    if (present->event.shape != SHAPE_GAUGE)
+        grid_add(&grid, (Column[]){{"noise", NULL, COLUMN_AMOUNT}, {0}});
     grid_add_grouping(&grid, &options->grouping);
     return report_print_grid(reading, &grid, rows);
 }
@@ -119,6 +127,8 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
     int r = (options->path ? diff_query_stacks : diff_query)(&reading->request, &reading->query,
                                                              &options->grouping,
                                                              options->normalization, &diff, &error);
+    if (r >= 0 && !options->path)
+        r = diff_find_noise(&diff, &reading->query, &error);
     if (r < 0)
         return reading_exit_status(reading, r, &error);
 

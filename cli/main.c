@@ -16,10 +16,11 @@ typedef struct Verb {
 static const Verb verbs[] = {
     {NULL, NULL, "Record"},
     {"record", verb_record, "Profile a command, a process or the machine into a file"},
-    {"heap", verb_heap, "Count a JVM's objects by class into a file"},
+    {"heap", verb_heap, "Count a JVM's objects, and find what holds them"},
     {"check", verb_check, "Say whether this host can be profiled"},
 
     {NULL, NULL, "Report"},
+    {"explain", verb_explain, "What changed, when, and which program and function account for it"},
     {"top", verb_top, "The heaviest functions, or apps, threads and other groups"},
     {"flame", verb_flame, "Write a flame graph"},
     {"timeline", verb_timeline, "Use over time"},
@@ -33,7 +34,7 @@ static const Verb verbs[] = {
 
     {NULL, NULL, "Move data"},
     {"snapshot", verb_snapshot, "Save a selection as one file that opens anywhere"},
-    {"export", verb_export, "Write folded stacks, jsonl, pprof, speedscope or a Perfetto trace"},
+    {"export", verb_export, "Write folded stacks, jsonl, pprof, speedscope, Perfetto or JFR"},
     {"import", verb_import, "Add jsonl samples to a store"},
     {"push", verb_push, "Send the store to Pyroscope"},
 
@@ -53,6 +54,7 @@ static int print_help(void) {
         else
             printf("\n%s:\n", verb->summary);
     printf("\nExamples:\n"
+           "  retroprof explain --around 03:12\n"
            "  retroprof top --since 10min\n"
            "  retroprof flame --since 03:10 --until 03:15 --unit shop -o incident.html\n"
            "  retroprof diff --since 1h --base-offset 1d --app orders.jar\n"

@@ -14,6 +14,7 @@ cli_sources = files(
   'common/terminal.c',
   'diff.c',
   'events.c',
+  'explain.c',
   'export.c',
   'flame.c',
   'heap.c',

@@ -7,6 +7,7 @@ int verb_source(int argc, char **argv);
 int verb_check(int argc, char **argv);
 int verb_diff(int argc, char **argv);
 int verb_events(int argc, char **argv);
+int verb_explain(int argc, char **argv);
 int verb_export(int argc, char **argv);
 int verb_flame(int argc, char **argv);
 int verb_heap(int argc, char **argv);

@@ -9,11 +9,7 @@
 #define DEFAULT_LIMIT 20
 
 static int option_limit(const Option *option, const char *value, Error *error) {
-    int r = option_unsigned(option, value, error);
-    uint32_t limit = *(uint32_t *)option->target;
-    return r >= 0 && (limit == 0 || limit > LONG_WAITS_MAX)
-               ? error_set(error, -EINVAL, "expected 1 to %d", LONG_WAITS_MAX)
-               : r;
+    return option_up_to(option, value, LONG_WAITS_MAX, error);
 }
 
 static void warn_of_sums(const Coverage *coverage, json_t *warnings) {

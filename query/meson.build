@@ -13,6 +13,7 @@ query = declare_dependency(
       'functions.c',
       'gauge.c',
       'grouper.c',
+      'history.c',
       'holes.c',
       'key.c',
       'late_namer.c',

@@ -96,6 +96,9 @@ int scan_report_progress(Scan *scan, uint64_t offset) {
 }
 
 static bool is_wanted(const Scan *scan, const SegmentHeader *header) {
+    if (scan->only && header->flags & SEGMENT_SEALED &&
+        spans_length_within(scan->only, (Span){header->first, header->last}) == 0)
+        return false;
     return header->version > 0 &&
            (scan->seeks_lives ? header->last + LIFE_RUNNING_SPAN > scan->since
                               : scan_overlaps(scan, header->first, header->last));

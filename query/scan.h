@@ -35,6 +35,7 @@ typedef struct Scan {
     const Query *query;
     Error *error;
     nsec_t since, until;
+    const Spans *only; /* if not NULL, a set: segments that touch none of it are passed over */
     unsigned needs;
     bool seeks_lives; /* so also reads the segments just before the window, and all after */
     bool latest_readings_only; /* of gauges */

@@ -98,7 +98,7 @@ static int query_side(void *argument) {
                          &side->ranking->profile, &side->error);
 }
 
-static Query base_query(const Diff *diff, const Query *present) {
+Query diff_base_query(const Diff *diff, const Query *present) {
     Query base = *present;
     base.selection = &diff->base_request.selection;
     if (diff->base_request.stores.count > 0) {
@@ -118,7 +118,7 @@ static int query_sides(Comparison *comparison, Span window, Error *error) {
         return r == -EINVAL ? -EDOM : r;
 
     Side present = {comparison, *comparison->query, &diff->present};
-    Side base = {comparison, base_query(diff, comparison->query), &diff->base};
+    Side base = {comparison, diff_base_query(diff, comparison->query), &diff->base};
     base.query.hooks.progress = report_base_progress;
     base.query.hooks.progress_context = comparison;
     Task task = {0};
@@ -139,7 +139,7 @@ static bool is_gauge(const Diff *diff) {
 
 static int compare_lifetimes(Diff *diff, const Query *query, Error *error) {
     Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
-    Query of_base = base_query(diff, query);
+    Query of_base = diff_base_query(diff, query);
     if (present->samples == 0 || base->samples == 0 ||
         !selections_differ_by_who(query->selection, of_base.selection))
         return 0;
@@ -214,12 +214,14 @@ static int join_sides(Diff *diff, CodeKey code) {
         row->self += subject->self.value;
         row->total += subject->total;
         row->count += subject->self.count;
+        row->samples += subject->self.samples;
     }
     ARRAY_FOREACH(subject, &diff->base.rows) {
         DiffRow *row = ensure_row(diff, code, &index, &key, subject);
         if (!row)
             return -ENOMEM;
         row->base_self += scale_by(subject->self.value, diff->scale);
+        row->base_samples += subject->self.samples;
         row->base_total += scale_by(subject->total, diff->scale);
         row->base_count += scale_by(subject->self.count, diff->scale);
     }

@@ -21,6 +21,8 @@ typedef struct DiffRow {
     const RankingRow *subject; /* the keys and the code, from either side */
     uint64_t self, total, count;
     uint64_t base_self, base_total, base_count; /* scaled */
+    uint64_t samples, base_samples;             /* or 0 where they are not known */
+    uint64_t noise;                             /* see diff_noise.h */
 } DiffRow;
 
 typedef struct Diff {
@@ -42,6 +44,9 @@ typedef struct Diff {
 int diff_query(const Request *request, const Query *query, const Grouping *grouping,
                Normalization normalization, Diff *ret, Error *error);
 void diff_clear(Diff *diff);
+
+/* The query of its base, given the present's. */
+Query diff_base_query(const Diff *diff, const Query *present);
 
 /* The same, with each side's stacks in its `profile` and no rows. */
 int diff_query_stacks(const Request *request, const Query *query, const Grouping *grouping,

@@ -4,8 +4,10 @@
 
 const KnownEvent known_events[] = {
     {{"cpu", "nanoseconds", SHAPE_POINT}, "Time on a CPU"},
-    {{"off-cpu", "nanoseconds", SHAPE_INTERVAL}, "Time blocked or waiting for a CPU", {"state"}},
-    {{EVENT_WALL, "nanoseconds", SHAPE_INTERVAL}, "cpu and off-cpu together", {"state"}},
+    {{"off-cpu", "nanoseconds", SHAPE_INTERVAL},
+     "Time blocked or waiting for a CPU",
+     {"state", "idle"}},
+    {{EVENT_WALL, "nanoseconds", SHAPE_INTERVAL}, "cpu and off-cpu together", {"state", "idle"}},
     {{"lock", "nanoseconds", SHAPE_INTERVAL}, "Time waiting for contended locks"},
     {{"wakeup", "nanoseconds", SHAPE_INTERVAL},
      "Waits, with who ended them",

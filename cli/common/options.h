@@ -57,3 +57,6 @@ int usage_error(const char *verb, const char *format, ...) PRINTF_LIKE(2, 3);
 /* These log a message and return EXIT_FAILURE. */
 int exit_failure(const Error *error);
 int exit_out_of_memory(void);
+
+/* For a parser of a uint32_t from 1 to `max`. */
+int option_up_to(const Option *option, const char *value, uint32_t max, Error *error);

@@ -12,6 +12,8 @@
 #include "query/timeline.h"
 #include "report/checks.h"
 #include "report/conditions.h"
+#include "report/diff_noise.h"
+#include "report/explain/explain.h"
 #include "report/summary.h"
 #include "report/time_format.h"
 
@@ -160,18 +162,20 @@ static json_t *functions_json(const Question *question, Diff *diff) {
         const DiffRow *row = &diff->rows.items[i];
         const Frame *code = &row->subject->code;
         rows_push(&rows,
-                  json_pack("{so sb so so so so* so*}", "name", json_text(code->name), "kernel",
+                  json_pack("{so sb so so so so* so* so*}", "name", json_text(code->name), "kernel",
                             code->kind == FRAME_KERNEL, "module", json_text(code->module), "self",
                             json_amount(row->self), "total", json_amount(row->total), "base_self",
                             question->is_diff ? json_amount(row->base_self) : NULL, "base_total",
-                            question->is_diff ? json_amount(row->base_total) : NULL));
+                            question->is_diff ? json_amount(row->base_total) : NULL, "noise",
+                            question->is_diff ? json_amount(row->noise) : NULL));
     }
     return rows_json(rows, diff->rows.count);
 }
 
 static int compare_functions(const Question *question, Diff *ret, Error *error) {
     return diff_query(&question->request, &question->query, &by_function, question->normalization,
-                      ret, error);
+                      ret, error)
+               ?: diff_find_noise(ret, &question->query, error);
 }
 
 /* Fills only the present side of `diff`, and a row for each of its functions. */
@@ -226,9 +230,18 @@ static int answer_flame(const Question *question, Reply *reply, Error *error) {
     return flame_json_append(&reply->json, summary, &graph) < 0 ? error_out_of_memory(error) : 0;
 }
 
+static int answer_explain(const Question *question, Reply *reply, Error *error) {
+    ExplainOptions options = {MIN(question->limit ?: EXPLAIN_DEFAULT_LIMIT, EXPLAIN_MAX_LIMIT)};
+    CLEANUP(coverage_clear) Coverage coverage = {0};
+    json_t *answer;
+    int r = explain_query(&question->query, &options, &answer, &coverage, error);
+    return r < 0 ? r : reply_set_merged(reply, answer, json_object(), error);
+}
+
 static const Route routes[] = {
     {"store", answer_store, 0, .keeps_events_apart = true},
     {"window", window_answer, TAKES_VIEW, .resolves_request = true},
+    {"explain", answer_explain, TAKES_LIMIT, .keeps_events_apart = true},
     {"timeline", answer_timeline, TAKES_BY | TAKES_STEPS},
     {"marks", answer_marks, TAKES_LIMIT, .keeps_events_apart = true},
     {"groups", answer_groups, TAKES_BY | TAKES_LIMIT},

@@ -5,6 +5,7 @@ page_files = files(
   'page/breakdown.js',
   'page/commands.js',
   'page/dom.js',
+  'page/findings.js',
   'page/flame_canvas.js',
   'page/flame_colours.js',
   'page/flame_panel.js',

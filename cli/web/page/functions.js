@@ -19,8 +19,9 @@ import { meter, nameCell, showTable } from "./table.js";
  * @property {boolean} kernel
  * @property {number} self
  * @property {number} total
- * @property {number} base_self Only in a comparison, as is `base_total`.
+ * @property {number} base_self Only in a comparison, as are the next two.
  * @property {number} base_total
+ * @property {number} noise
  *
  * @typedef {Comparison & {rows: FunctionRow[], omitted: number}} Functions
  * @typedef {{name: string, module?: string | null, kernel?: boolean}} Code A row's function.
@@ -109,6 +110,7 @@ function diffColumns({ rows, unit }) {
     value("Self", (row) => row.self),
     difference("Self change", (row) => row.self - row.base_self),
     difference("Total change", (row) => row.total - row.base_total),
+    value("Noise", (row) => row.noise),
   ];
 }
 

@@ -6,6 +6,7 @@ import { apiUrl } from "./api.js";
 import { Breakdown } from "./breakdown.js";
 import { bindCommands, makeCommands } from "./commands.js";
 import { element } from "./dom.js";
+import { Findings } from "./findings.js";
 import { SECOND } from "./format.js";
 import { Fragment } from "./fragment.js";
 import { Pane } from "./pane.js";
@@ -36,12 +37,14 @@ const commands = makeCommands(() => scope, change, {
 });
 const rangeBar = new RangeBar(commands);
 const selectionBar = new SelectionBar(change, commands);
-const timeline = new TimelinePanel(change);
+const findings = new Findings(change);
+const timeline = new TimelinePanel(change, findings.flagLayer);
 const breakdown = new Breakdown(change);
 
 const content = element(
   "main",
   {},
+  findings.root,
   selectionBar.root,
   timeline.root,
   breakdown.root,
@@ -61,6 +64,7 @@ function showStore(store) {
   // A browser sends few requests at a time: the stacks go before the many lanes.
   const parts = onlyStacks ? [analysis] : [rangeBar, selectionBar, analysis, breakdown, timeline];
   loading = Promise.all(parts.map((part) => part.show(current)));
+  if (!onlyStacks) findings.show(current);
   return "";
 }
 

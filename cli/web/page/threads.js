@@ -49,7 +49,8 @@ function describe({ span: [, duration, state, value, count, isSum, cpu] }) {
   const place = cpu !== null && ["running", "sample"].includes(state) ? ` on CPU ${cpu}` : "";
   if (state === "sample") return label + place;
   if (!isSum) return `${label}${place} for ${formatLength(duration)}`;
-  const parts = count > 0 ? `in ${formatCount(count, "turn")}` : "with threads like it, by estimate,";
+  const parts =
+    count > 0 ? `in ${formatCount(count, "turn")}` : "with threads like it, by estimate,";
   return `${label}${place} for ${formatLength(value)} ${parts} within ${formatLength(duration)}`;
 }
 

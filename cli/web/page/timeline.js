@@ -45,13 +45,16 @@ export class TimelinePanel {
   #counters;
   dragging = false;
 
-  /** @param {Change} change */
-  constructor(change) {
+  /**
+   * @param {Change} change
+   * @param {HTMLElement} flags Lies over the lanes.
+   */
+  constructor(change, flags) {
     this.#change = change;
     this.#stack = choice("Stack by", STACK_KEYS, (stack) => change({ stack }), "by ");
     this.#heat = button("Heat map", () => change({ heat: !this.#scope?.view.heat }));
     this.#counters = button("Counters", () => change({ counters: !this.#scope?.view.counters }));
-    this.#overlay.append(this.#axis.markLayer);
+    this.#overlay.append(this.#axis.markLayer, flags);
     const plot = element("div", { className: "plot" }, this.#rows, this.#axis.root, this.#overlay);
     const controls = element(
       "div",
