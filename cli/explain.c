@@ -126,7 +126,8 @@ static void print_answer(Reading *reading, const json_t *answer, const Coverage 
     print_wrapped(terminal, NULL, "", buffer_text(&routine) ?: "");
     json_int_t omitted = json_integer_value(json_object_get(answer, "omitted"));
     if (omitted > 0)
-        printf("%s lesser finding%s left out; --limit shows more.\n", format_count(omitted).text, omitted == 1 ? " is" : "s are");
+        printf("%s lesser finding%s left out; --limit shows more.\n", format_count(omitted).text,
+               omitted == 1 ? " is" : "s are");
     text.bytes.count = 0;
     append_searched(&text, searched);
     print_wrapped(terminal, STYLE_DIM, "", buffer_text(&text) ?: "");

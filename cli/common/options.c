@@ -196,5 +196,7 @@ char **options_parse(const Usage *usage, int argc, char **argv) {
 int option_up_to(const Option *option, const char *value, uint32_t max, Error *error) {
     int r = option_unsigned(option, value, error);
     uint32_t number = *(uint32_t *)option->target;
-    return r >= 0 && (number == 0 || number > max) ? error_set(error, -EINVAL, "expected 1 to %u", max) : r;
+    return r >= 0 && (number == 0 || number > max)
+               ? error_set(error, -EINVAL, "expected 1 to %u", max)
+               : r;
 }

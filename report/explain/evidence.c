@@ -96,7 +96,9 @@ void evidence_append_command(const Evidence *evidence, const char *host, const Q
         append_option(command, "event", evidence->event);
     visit_selectors(evidence, host, append_option, command);
     /* Other events are charged to the program's own function unasked. */
-    if (streq(evidence->verb, "diff") && (streq(evidence->event, "cpu") || streq(evidence->event, "disk") || streq(evidence->event, "fault")))
+    if (streq(evidence->verb, "diff") &&
+        (streq(evidence->event, "cpu") || streq(evidence->event, "disk") ||
+         streq(evidence->event, "fault")))
         append_option(command, "leaf", "own");
     append_span(command, "", evidence->span);
     if (span_length(evidence->baseline) > 0 && !is_just_before(evidence))

@@ -101,7 +101,8 @@ def report_speed(stores: Path) -> None:
     }
     print_header("Window", "Time", "Finds the incident")
     for name, flags in windows.items():
-        found = names(alarms(Profile(store), *flags), {"function": "compress"})
+        # Not always first: each pass of the replay has a new function, which is a change too.
+        found = "compress" in [row["function"] for row in alarms(Profile(store), *flags)]
         print_row(name, measure([RETROPROF, "explain", "--store", store, *flags])[1], found)
 
 

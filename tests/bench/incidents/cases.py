@@ -168,7 +168,7 @@ KNOWN = [
     ),
 ]
 
-# These were written once the method was fixed.
+# These were written once the method was fixed. docs/performance.md says what they changed in it.
 UNSEEN = [
     Incident(
         "Java: a cache fills the heap",
