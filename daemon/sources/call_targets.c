@@ -51,11 +51,22 @@ static bool is_library(const char *library, const char *module) {
     return matches(library, module) || (rest && strchr(".-", *rest));
 }
 
+/* The dynamic linker has copies of the string functions, which the program never calls. */
+static bool is_linkers_copy(const char *module, const char *function) {
+    return startswith(module, "ld-linux") &&
+           (startswith(function, "mem") || startswith(function, "st"));
+}
+
 /* A glob is not meant for what it cannot count. */
 static bool takes(CallTarget *target, const char *module, const IndexFunction *function) {
     bool is_named = matches(target->function, function->name);
     if (is_named && target->library && !is_library(target->library, module)) {
         error_format(&target->obstacle, 0, "it is in %s", module);
+        return false;
+    }
+    if (is_named && !target->library && is_linkers_copy(module, function->name)) {
+        error_format(&target->obstacle, 0,
+                     "the C library has code that chooses among its variants");
         return false;
     }
     target->has_entry |= is_named && function->is_entry;

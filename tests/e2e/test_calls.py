@@ -71,6 +71,13 @@ def test_a_running_process_is_counted(tmp_path, language, release):
     assert_counted(Profile(tmp_path / "calls"), language)
 
 
+def test_the_linkers_own_memcpy_is_not_taken_for_the_programs(tmp_path):
+    result = retroprof(
+        "record", "-e", "call:memcpy", "-o", tmp_path / "calls", "--", "sleep", 0.2, status=1
+    )
+    assert "chooses among its variants" in result.stderr
+
+
 def test_libraries_globs_and_other_events(tmp_path):
     events = ["-e", "call:libc:fflush,cpu", "-e", "call:s*dom"]
     profile = record(tmp_path, calls_command("c"), *events, input="400\n800\n")
