@@ -1,6 +1,7 @@
 /* usage: handover pipe      A child process writes to a pipe every 20 ms, and the parent reads.
  *        handover outside   The parent only reads, from stdin, until that ends.
- *        handover turns N   Two threads pass a byte N times on one CPU, beside one that computes.
+ *        handover turns N [MILLISECONDS]
+ *                           Two threads pass a byte N times on one CPU, beside one that computes.
  *
  * The first prints "read NANOSECONDS", and the last "THREAD NANOSECONDS" of each one's CPU clock
  * and "THREAD.switches COUNT". */
@@ -16,7 +17,7 @@
 #include "own_time.h"
 
 static int there[2], back[2];
-static long rounds;
+static long rounds, busy_milliseconds;
 
 FRAME static void produce(int fd) {
     for (int i = 0; i < 30; i++) {
@@ -38,7 +39,7 @@ static void *pass_bytes(void *name) {
     pthread_setname_np(pthread_self(), name);
     char byte = 0;
     if (strcmp(name, "busy") == 0) {
-        BURN(400);
+        BURN(busy_milliseconds);
     } else {
         int is_first = strcmp(name, "ping") == 0;
         for (long i = 0; i < rounds; i++)
@@ -72,6 +73,7 @@ int main(int argc, char **argv) {
     if (argc < 2 || pipe(there) < 0 || pipe(back) < 0)
         return 2;
     rounds = argc > 2 ? NUMBER(argv[2]) : 0;
+    busy_milliseconds = argc > 3 ? NUMBER(argv[3]) : 400;
     if (strcmp(argv[1], "turns") == 0) {
         take_turns();
     } else if (strcmp(argv[1], "outside") == 0) {

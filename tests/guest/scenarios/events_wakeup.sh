@@ -4,7 +4,8 @@
 # kernels: none
 # options: --one-thread
 #
-# Attaching to the timers' tracepoints patches code that every CPU is running.
+# Attaching to the timers' tracepoints patches code that every CPU is running. Each guest needs a core
+# of the host to itself, or its CPUs stand still for long enough to spoil the figures.
 
 truth() {
 	sed -n "s/^$1 //p" truth
@@ -21,7 +22,7 @@ is_woken_in() {
 # A thread still runs after it has read its clock, which under emulation takes tens of milliseconds.
 retroprof record -e wakeup,run -o wakeup.rprof -- sh -c '
 	/opt/workloads/handover pipe
-	/opt/workloads/handover turns 40000' >truth
+	/opt/workloads/handover turns 40000 4000' >truth
 is_woken_in wakeup.rprof consume produce
 has_samples 20 '.stack[-1] == "[woken by timer]"' --store wakeup.rprof --event wakeup --thread producer
 for thread in busy ping pong; do
