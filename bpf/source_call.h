@@ -5,8 +5,6 @@
 
 #include "bpf/detail.h"
 
-#define CALL_BUCKETS 16
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, CALL_MAX_SITES);

@@ -22,6 +22,7 @@
 /* Growth is always on, so its strides never add up to less than this, and are longer in a storm. */
 #define MIN_GROWTH_VOLUME (24 << 20)
 #define GROWTH_STORM_FACTOR 4
+#define CALL_BUCKETS 16
 #define FREE_COPY_DEBT 1000000000ULL
 #define MAX_COPY_DEBT 1700000000ULL
 
@@ -35,7 +36,7 @@ enum bucket_id {
     BUCKET_MALLOC = BUCKET_WAKEUP + 4,  /* by size and caller */
     BUCKET_GROWTH = BUCKET_MALLOC + 64, /* of old and of young processes */
     BUCKET_CALL = BUCKET_GROWTH + 2,    /* by function and caller */
-    BUCKET_COUNT = BUCKET_CALL + 16,
+    BUCKET_COUNT = BUCKET_CALL + CALL_BUCKETS,
 };
 
 struct stride {

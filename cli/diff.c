@@ -36,10 +36,9 @@ static json_t *row_json(const void *context, size_t index) {
     json_object_set_new_nocheck(row, "change", change_json(changed->self, changed->base_self));
     json_object_set_new_nocheck(row, "growth", growth);
     json_object_set_new_nocheck(row, "noise", json_amount(changed->noise));
-    json_object_set_new_nocheck(row, "significant",
-                                json_boolean(MAX(changed->self, changed->base_self) -
-                                                 MIN(changed->self, changed->base_self) >
-                                             changed->noise));
+    json_object_set_new_nocheck(
+        row, "significant",
+        json_boolean(diff_distance(changed->self, changed->base_self) > changed->noise));
     json_object_set_new_nocheck(row, "self", json_amount(changed->self));
     json_object_set_new_nocheck(row, "base_self", json_amount(changed->base_self));
     json_object_set_new_nocheck(row, "total_change",

@@ -192,14 +192,10 @@ static DiffRow *ensure_row(Diff *diff, CodeKey code, Table *index, Buffer *key,
     return &diff->rows.items[position];
 }
 
-static uint64_t distance(uint64_t a, uint64_t b) {
-    return MAX(a, b) - MIN(a, b);
-}
-
 static int compare_changes(const void *a, const void *b) {
     const DiffRow *x = a, *y = b;
-    return COMPARE(distance(y->self, y->base_self), distance(x->self, x->base_self))
-               ?: COMPARE(distance(y->total, y->base_total), distance(x->total, x->base_total))
+    return COMPARE(diff_distance(y->self, y->base_self), diff_distance(x->self, x->base_self))
+               ?: COMPARE(diff_distance(y->total, y->base_total), diff_distance(x->total, x->base_total))
                ?: COMPARE(y->self, x->self)
                ?: strcmp(x->subject->code.name ?: "", y->subject->code.name ?: "");
 }

@@ -65,3 +65,7 @@ int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, 
 /* The present side's summary_json(), with the base's as `base`, and `normalize` and `scale`. It
  * warns of both sides, and of the host's conditions in the present. */
 json_t *diff_summary_json(const Diff *diff, const Query *query);
+
+static inline uint64_t diff_distance(uint64_t a, uint64_t b) {
+    return MAX(a, b) - MIN(a, b);
+}

@@ -1,5 +1,5 @@
 /* How far chance alone could move the rows of a diff: by sampling, by the selection's own ups and
- * downs within each side, and with the number of rows allowed for. */
+ * downs around each side, and with the number of rows allowed for. */
 #pragma once
 
 #include "report/diff.h"

@@ -24,7 +24,7 @@ report = declare_dependency(
       'explain/measures.c',
       'explain/observed.c',
       'explain/rates.c',
-    'explain/recurrence.c',
+      'explain/recurrence.c',
       'explain/timing.c',
       'explain/wording.c',
       'grouping.c',

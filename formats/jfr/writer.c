@@ -4,11 +4,11 @@
 #include "formats/jfr/writer.h"
 
 #include <endian.h>
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/units.h"
 #include "formats/jfr/constants.h"
+#include "query/matcher.h"
 #include "query/stream.h"
 
 #define CHUNK_SIZE (16 * MIB)
@@ -160,9 +160,7 @@ static int find_waits(const Query *query, bool *ret, Error *error) {
     CLEANUP(coverage_clear) Coverage coverage = {0};
     int r = query_coverage(query, &coverage, error);
     ARRAY_FOREACH(pattern, &query->selection->keys[KEY_EVENT])
-        *ret |= coverage_find_event(&coverage, "off-cpu") &&
-                (strcasecmp(*pattern, EVENT_WALL) == 0 ||
-                 fnmatch(*pattern, "off-cpu", FNM_CASEFOLD) == 0);
+        *ret |= coverage_find_event(&coverage, "off-cpu") && event_matches(*pattern, "off-cpu");
     return r;
 }
 

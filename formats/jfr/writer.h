@@ -1,4 +1,4 @@
-/* Writes samples as a recording of the JDK Flight Recorder. docs/formats.md says which event
+/* Writes samples as a recording of the JDK Flight Recorder. docs/cli.md says which event
  * becomes which. */
 #pragma once
 

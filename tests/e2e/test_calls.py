@@ -13,7 +13,7 @@ import pytest
 from support import Profile, background, compile_java, record, retroprof, wait_for
 from support.calls import PREFIXES, calls_command, counting
 from support.environment import require_root
-from support.java import jdk_home
+from support.java import as_nobody_in_a_container, jdk_home
 from support.process import ask, run
 
 CALLS = 200_000
@@ -167,11 +167,8 @@ def test_another_user_in_a_container(tmp_path):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as classes:
         shutil.copytree(compile_java("calls/Calls.java"), classes, dirs_exist_ok=True)
         Path(classes).chmod(0o755)
-        container = ["unshare", "--pid", "--net", "--mount-proc", "--kill-child", "sh", "-c"]
-        own_tmp = ['mount -t tmpfs none /tmp && exec "$@"', "sh"]
-        nobody = ["setpriv", "--reuid=65534", "--regid=65533", "--clear-groups"]
         java = [jdk_home() / "bin/java", "-cp", classes, "Calls"]
-        with background([*container, *own_tmp, *nobody, *java], bufsize=1, cwd="/") as outer:
+        with background([*as_nobody_in_a_container(), *java], bufsize=1, cwd="/") as outer:
             ask(outer, 4)
             pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
             with counting(pid, tmp_path / "calls", "Calls.counted"):

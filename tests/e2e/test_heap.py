@@ -12,7 +12,7 @@ import pytest
 
 from support import RETROPROF, Profile, background, compile_java, retroprof, wait_for
 from support.environment import PATIENCE_SECONDS, require_root
-from support.java import jdk_home
+from support.java import as_nobody_in_a_container, jdk_home
 from support.process import ask
 
 KEPT = "Retainer$Kept"
@@ -63,10 +63,7 @@ def test_heap_of_another_user_in_a_container(tmp_path):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as classes:
         shutil.copytree(compile_java("Retainer.java"), classes, dirs_exist_ok=True)
         Path(classes).chmod(0o755)
-        container = ["unshare", "--pid", "--net", "--mount-proc", "--kill-child", "sh", "-c"]
-        own_tmp = ['mount -t tmpfs none /tmp && exec "$@"', "sh"]
-        nobody = ["setpriv", "--reuid=65534", "--regid=65533", "--clear-groups"]
-        with retainer(wrapper=[*container, *own_tmp, *nobody], classes=classes) as outer:
+        with retainer(wrapper=as_nobody_in_a_container(), classes=classes) as outer:
             pid = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
             kept = snapshot(pid, tmp_path / "heap")[KEPT]
             assert not list(Path(f"/proc/{pid}/root/tmp").glob(".attach_pid*"))

@@ -74,3 +74,10 @@ def serials_in_copies(samples: list[Sample]) -> list[tuple[set[str], str]]:
         for name in sample["stack"]
         if name.startswith("Unloading$Copy")
     ]
+
+
+def as_nobody_in_a_container() -> list[str]:
+    """The start of a command that runs the rest as another user, with its own pids and /tmp."""
+    container = ["unshare", "--pid", "--net", "--mount-proc", "--kill-child", "sh", "-c"]
+    own_tmp = ['mount -t tmpfs none /tmp && exec "$@"', "sh"]
+    return [*container, *own_tmp, "setpriv", "--reuid=65534", "--regid=65533", "--clear-groups"]
