@@ -14,7 +14,7 @@
 #define LOOK_AT_ALL_INTERVAL (200 * NSEC_PER_MSEC)
 /* A child that is about to exec maps its parent's files, and then its own elsewhere. */
 #define MAX_STALE_TRIES 3
-/* Whoever holds a process asks about it more often than this. */
+/* Whoever holds a process asks about it within this time of a new file. */
 #define HOLD_SIGN (100 * NSEC_PER_MSEC)
 #define REST (30 * NSEC_PER_SEC)
 
@@ -31,8 +31,8 @@ typedef struct FileProbe {
     Mapping mapping; /* with a reference to its file */
     ARRAY(Uprobe) uprobes;
     bool is_busy, is_set, has_failed;
-    bool is_late;    /* unless its process is held */
-    bool is_dropped; /* so it is freed once its uprobes are out */
+    nsec_t late_since; /* or 0; it is not late if its process turns out to be held */
+    bool is_dropped;   /* so it is freed once its uprobes are out */
     int result;
     unsigned stale_tries;
 } FileProbe;
@@ -42,7 +42,6 @@ typedef struct ProbedProcess {
     ARRAY(FileProbe *) files;
     ARRAY(MappedFile *) barren; /* references to those without sites, as a search can be long */
     nsec_t rests_until;         /* or 0 */
-    nsec_t held_at;             /* when it was last known to be held for its probes */
     bool was_settled;
     bool is_settled; /* every file that it maps has been looked at */
 } ProbedProcess;
@@ -161,11 +160,6 @@ static void finish_job(Job *job) {
     probe->has_failed = probe->result < 0 && !tries_again;
     if (probe->has_failed && probe->result != -ESRCH && !probe->is_dropped)
         report_failure(probe);
-    const ProbedProcess *probed = table_get(&probes->processes, &(uint32_t){probe->pid});
-    if (probe->is_late && probes->plan->late_tally &&
-        !(probed && clock_now(CLOCK_MONOTONIC) - probed->held_at < HOLD_SIGN))
-        (void)store_writer_tally(probes->config->sink.writer, probes->plan->late_tally, 1);
-    probe->is_late = false;
     if (probe->is_dropped)
         steer(probe, false);
 }
@@ -187,7 +181,17 @@ static int traps_fd(const Probes *probes) {
     return programs_map_fd(probes->config->programs, "probe_traps");
 }
 
+/* Counts the files that were found before that time, and that nobody has waited for since. */
+static void count_late_files(const Probes *probes, const ProbedProcess *probed, nsec_t before) {
+    ARRAY_FOREACH(probe, &probed->files)
+        if (probes->plan->late_tally && (*probe)->late_since && (*probe)->late_since < before) {
+            (void)store_writer_tally(probes->config->sink.writer, probes->plan->late_tally, 1);
+            (*probe)->late_since = 0;
+        }
+}
+
 static void drop_files(Probes *probes, ProbedProcess *probed) {
+    count_late_files(probes, probed, INT64_MAX);
     probes->probed -= probed->files.count > 0;
     if (probed->files.count > 0 && probes->plan->max_traps_per_second)
         (void)bpf_map_delete_elem(traps_fd(probes), &probed->process->info.pid);
@@ -273,7 +277,8 @@ static void probe_file(Probes *probes, ProbedProcess *probed, const Mapping *map
                          (int)probed->process->info.pid,
                          *mapping};
     mapped_file_ref(mapping->file);
-    probe->is_late = probed->was_settled && sites.count > 0 && !sites.items[0].awaits_probe;
+    if (probed->was_settled && sites.count > 0 && !sites.items[0].awaits_probe)
+        probe->late_since = clock_now(CLOCK_MONOTONIC);
     problem = problem ?: lay_out(probes, &sites, probe);
     probe->has_failed = problem;
     if (problem)
@@ -355,6 +360,7 @@ void probes_advance(void *state) {
     for (size_t i = probes->processes.count; i-- > 0;) {
         ProbedProcess *probed = table_value(&probes->processes, i);
         const Process *process = probed->process;
+        count_late_files(probes, probed, now - HOLD_SIGN);
         bool is_over = process->end_time && (!process->was_replaced || probes->plan->only_mapping);
         /* An ended one is remembered for longer than the table lists it. Taking out its probes
          * holds up the setting of others, so that waits for a lull. */
@@ -377,8 +383,8 @@ void probes_advance(void *state) {
 bool probes_cover(void *state, uint32_t pid) {
     Probes *probes = state;
     ProbedProcess *probed = table_get(&probes->processes, &pid);
-    if (probed)
-        probed->held_at = clock_now(CLOCK_MONOTONIC);
+    for (size_t i = 0; probed && i < probed->files.count; i++)
+        probed->files.items[i]->late_since = 0;
     if (!probed || !probed->is_settled)
         return false;
     ARRAY_FOREACH(probe, &probed->files)
