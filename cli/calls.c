@@ -63,6 +63,7 @@ int verb_calls(int argc, char **argv) {
         .operand = "FUNCTION",
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    return reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv)
+    return reading_start(&reading, &usage, READING_SELECTION | READING_ESTIMATES | READING_TABLE,
+                         argc, argv)
                ?: run_calls(&reading, reading.operands[0]);
 }

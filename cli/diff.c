@@ -99,6 +99,16 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
     return report_print_grid(reading, &grid, rows);
 }
 
+typedef struct Drawing {
+    const Diff *diff;
+    const Grouping *grouping;
+} Drawing;
+
+static int build_tree(const void *context, bool inverted, double min_share, CallTree *tree) {
+    const Drawing *drawing = context;
+    return diff_add_to_tree(drawing->diff, drawing->grouping, inverted, min_share, tree);
+}
+
 static int write_graph(Reading *reading, const DiffOptions *options, const Diff *diff,
                        json_t *summary) {
     CLEANUP(buffer_clear) Buffer scaling = {0};
@@ -107,12 +117,9 @@ static int write_graph(Reading *reading, const DiffOptions *options, const Diff 
     if (scaling.bytes.count > 0 && diff->normalization == NORMALIZE_SHARE)
         warnings_add(json_object_get(summary, "warnings"), "%s", buffer_text(&scaling) ?: "");
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
-    CLEANUP(call_tree_clear) CallTree tree = {0};
+    FlameSource source = {build_tree, &(Drawing){diff, &options->grouping}, present, base};
     Error error;
-    if (diff_add_to_tree(diff, &options->grouping, options->graph.inverted, &tree) < 0)
-        return exit_out_of_memory();
-    if (flame_file_write_tree(options->path, options->graph, &tree, present, base, summary,
-                              &error) < 0)
+    if (flame_file_write(options->path, options->graph, &source, summary, &error) < 0)
         return reading_failure(reading, &error);
     terminal_hide_progress(&reading->terminal);
     if (!output_is_stdout(options->path))
@@ -173,7 +180,7 @@ int verb_diff(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    ReadingFlags flags = READING_SELECTION | READING_BASE | READING_TABLE;
+    ReadingFlags flags = READING_SELECTION | READING_ESTIMATES | READING_BASE | READING_TABLE;
     int status = reading_start(&reading, &usage, flags, argc, argv)
                      ?: hint_check_grouping(&reading, &diff.grouping);
     if (status != EXIT_SUCCESS)

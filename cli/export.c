@@ -80,7 +80,7 @@ int verb_export(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    int status = reading_start(&reading, &usage, READING_SELECTION, argc, argv);
+    int status = reading_start(&reading, &usage, READING_SELECTION | READING_ESTIMATES, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
     if (!choice.known && !(choice = format_of_path(path)).known)

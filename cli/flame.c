@@ -36,7 +36,7 @@ static int draw_flame(const Reading *reading, const FlameOptions *options, const
 }
 
 static int run_flame(Reading *reading, const FlameOptions *options) {
-    ProfileOptions by = {options->grouping.keys, options->grouping.key_count};
+    ProfileOptions by = {options->grouping.keys, options->grouping.key_count, .may_estimate = true};
     CLEANUP(profile_clear) Profile profile = {0};
     Error error;
     if (query_profile(&reading->query, &by, &profile, &error) < 0)
@@ -73,7 +73,7 @@ int verb_flame(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    int status = reading_start(&reading, &usage, READING_SELECTION, argc, argv)
+    int status = reading_start(&reading, &usage, READING_SELECTION | READING_ESTIMATES, argc, argv)
                      ?: hint_check_grouping(&reading, &flame.grouping);
     if (status != EXIT_SUCCESS)
         return status;

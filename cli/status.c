@@ -67,11 +67,11 @@ static void print_store(const Reading *reading, const Coverage *coverage, const 
                 format_span(last - first).text);
     if (last <= reading->request.now)
         print_field(terminal, "Newest", "%s ago", format_span(reading->request.now - last).text);
-    print_field(terminal, "Size", "%s in %zu segment%s: %s samples, %.1f bytes each",
-                format_size(coverage->store.size).text, coverage->store.segments,
-                coverage->store.segments == 1 ? "" : "s",
-                format_count(coverage->store.samples).text,
-                share_of(coverage->store.size, coverage->store.samples));
+    uint64_t size = coverage->store.size + coverage->store.sums_size;
+    print_field(
+        terminal, "Size", "%s in %zu segment%s: %s samples, %.1f bytes each",
+        format_size(size).text, coverage->store.segments, coverage->store.segments == 1 ? "" : "s",
+        format_count(coverage->store.samples).text, share_of(size, coverage->store.samples));
     if (coverage->store.thinned_segments > 0)
         print_field(terminal, "Thinned", "up to %s (%s)",
                     time_format(coverage->store.thinned_until).text,

@@ -61,7 +61,8 @@ static json_t *node_json(const CallNode *node, size_t depth, uint64_t self, uint
 
 static bool is_shown(const CallTree *tree, uint32_t index, const TreeOptions *options) {
     const CallNode *nodes = tree->nodes.items;
-    return index != 0 && share_of(nodes[index].total, nodes[0].total) >= options->min_share;
+    return index != 0 && !nodes[index].is_rest &&
+           share_of(nodes[index].total, nodes[0].total) >= options->min_share;
 }
 
 /* In depth-first order. Siblings are largest first, so those that are shown come first. */
@@ -94,8 +95,8 @@ static int run_tree(Reading *reading, const TreeOptions *options) {
     const Grouping *grouping = &options->grouping;
     CLEANUP(profile_clear) Profile profile = {0};
     Error error;
-    if (query_profile(&reading->query, &(ProfileOptions){grouping->keys, grouping->key_count},
-                      &profile, &error) < 0)
+    ProfileOptions by = {grouping->keys, grouping->key_count, .may_estimate = true};
+    if (query_profile(&reading->query, &by, &profile, &error) < 0)
         return reading_failure(reading, &error);
     CLEANUP(call_tree_clear) CallTree tree = {0};
     CallTreeOptions shape = {grouping->key_count, options->callers,
@@ -145,7 +146,7 @@ int verb_tree(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    return reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv)
+    return reading_start(&reading, &usage, READING_SELECTION | READING_ESTIMATES | READING_TABLE, argc, argv)
                ?: hint_check_grouping(&reading, &tree.grouping)
                ?: reading_lead_with_answer(&reading, false)
                ?: run_tree(&reading, &tree);

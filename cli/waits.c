@@ -26,7 +26,7 @@ static void warn_of_sums(const Coverage *coverage, json_t *warnings) {
             " waits on the host kept recurring or came too fast, and show late or only in 'top'",
             unlisted);
     if (coverage->resolution > 0)
-        warnings_add(warnings, "thinned data has no single waits");
+        warnings_add(warnings, "thinned data keeps only its longest waits apart, if any");
 }
 
 static int print_waits(Reading *reading, const Coverage *coverage, const json_t *rows) {

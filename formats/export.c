@@ -13,14 +13,11 @@
 #include "report/summary.h"
 #include "report/warnings.h"
 
-/* An export is asked for in order to have everything, so it may take more memory than a report. */
-#define EXPORT_MAX_NODES (8 * (size_t)PROFILE_DEFAULT_MAX_NODES)
-
 static const char *const format_names[] = {"folded",     "jsonl",    "pprof",
                                            "speedscope", "perfetto", "jfr"};
 
-/* The labels of pprof's samples: only what thinned data still knows. The other formats use only the
- * first. */
+/* The labels of pprof's samples: only what sums of many segments know. The other formats use only
+ * the first. */
 static const Key keys[] = {{KEY_APP}, {KEY_HOST}, {KEY_UNIT}, {KEY_CONTAINER}};
 
 int export_format_parse(const char *text, ExportFormat *ret, Error *error) {
@@ -238,7 +235,7 @@ int export_write(const Query *query, ExportFormat format, FILE *file, Profile *r
     ProfileOptions options = {
         .keys = keys,
         .key_count = format == EXPORT_PPROF ? ELEMENTSOF(keys) : 1,
-        .max_nodes = EXPORT_MAX_NODES,
+        .may_estimate = true,
         .with_lines = format == EXPORT_PPROF,
     };
     bool is_summed = !export_keeps_samples(format);

@@ -11,6 +11,8 @@
 /* All is borrowed. Strings may hold any bytes. */
 typedef struct FlameGraph {
     const CallTree *tree; /* linked by name */
+    /* For a page that cannot turn `tree` over, as that lacks frames: the same the other way up. */
+    const CallTree *turned;
     const char *title;
     const char *const *notes; /* lines below the title: the window, gaps and warnings */
     size_t note_count;

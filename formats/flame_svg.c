@@ -183,7 +183,7 @@ static void measure(Canvas *canvas) {
     uint32_t index = 0;
     do {
         const CallNode *node = &tree->nodes.items[index];
-        bool visible = node_width(canvas, index) >= MIN_FRAME_WIDTH;
+        bool visible = node_width(canvas, index) >= MIN_FRAME_WIDTH && !node->is_rest;
         canvas->rows = MAX(canvas->rows, visible ? depth + 1 : 0);
         canvas->kinds_shown |= visible && !node->is_group ? 1U << node->kind : 0;
         index = call_tree_next(tree, index, !visible, &depth);
@@ -202,7 +202,7 @@ static void append_frames(Canvas *canvas) {
     uint32_t index = 0;
     do {
         double width = node_width(canvas, index);
-        if (width >= MIN_FRAME_WIDTH)
+        if (width >= MIN_FRAME_WIDTH && !canvas->graph->tree->nodes.items[index].is_rest)
             append_frame(canvas, index, starts[depth], depth);
         starts[depth + 1] = starts[depth];
         starts[depth] += width;

@@ -13,7 +13,7 @@ enum {
     MAX_COPIED_PARTS = 1 << 20,
 };
 
-#define DOUBT_THINNED "a snapshot of thinned data does not know when its samples were taken"
+#define DOUBT_THINNED "a snapshot of thinned data does not know which samples it stands for"
 #define DOUBT_TWO_RECORDERS "two recordings sampled the same process"
 #define DOUBT_FRAMES \
     "a snapshot lacks frames, so samples were taken for copies without their stacks"
@@ -253,6 +253,10 @@ static bool has_note(const Segment *segment, const char *key) {
     return false;
 }
 
+static bool is_of_thinned(const Segment *snapshot) {
+    return has_note(snapshot, NOTE_SNAPSHOT_THINNED) || has_note(snapshot, NOTE_SNAPSHOT_SUBSET);
+}
+
 static bool lacks_frames(const Segment *segment) {
     return segment->damage || has_note(segment, NOTE_SNAPSHOT_FRAMES);
 }
@@ -321,13 +325,13 @@ static int match_rows(Finder *finder, Segment *other) {
 /* Fills `shared`. Returns whether the segments have any selected process in common. */
 static bool find_shared_processes(Finder *finder, const Segment *other) {
     memset(finder->shared.values, 0, finder->shared.count * sizeof(Span));
-    bool any = false, uses_totals = segment_is_thinned(other) && !scan_skips_thinned(finder->scan);
+    bool any = false;
     for (size_t i = 0; i < finder->others.count; i++) {
         Span *covered = table_get(&finder->shared, &finder->others.items[i].process);
         any |= covered != NULL;
-        const EventStats *stats =
-            covered && uses_totals ? thinned_stats(other, other->sources.items[i].event) : NULL;
-        if (stats)
+        uint32_t event = other->sources.items[i].event;
+        const EventStats *stats = covered ? thinned_stats(other, event) : NULL;
+        if (stats && !(has_only_totals(other, event) && scan_needs_more_than_totals(finder->scan)))
             range_include(&covered->since, &covered->until, stats->first, stats->last);
     }
     return any;
@@ -359,8 +363,7 @@ static int match_segment(Finder *finder, const SegmentPlace *place, int fd) {
                 ?: identify_sources(&other, &finder->others);
     if (r < 0 || !find_shared_processes(finder, &other))
         return r;
-    if (!place->is_in_folder && (has_note(&other, NOTE_SNAPSHOT_THINNED) ||
-                                 has_note(finder->scan->segment, NOTE_SNAPSHOT_THINNED)))
+    if (!place->is_in_folder && (is_of_thinned(&other) || is_of_thinned(finder->scan->segment)))
         doubt(finder, DOUBT_THINNED);
     if ((r = match_rows(finder, &other)) < 0)
         return r;

@@ -1,5 +1,7 @@
 #include "query/coverage.h"
 
+#include <math.h>
+
 /* A file can be damaged every few bytes. Beyond this many places, one may be listed twice. */
 #define DAMAGE_COMPARED 1024
 
@@ -74,6 +76,11 @@ int coverage_merge_damage(Coverage *coverage, const Coverage *other) {
     ARRAY_FOREACH(damage, &other->damage)
         r = r ?: coverage_add_damage(coverage, damage);
     return r;
+}
+
+double coverage_margin(const Coverage *coverage) {
+    return coverage->value > 0 ? fmin(sqrt(coverage->drawn_squares) / (double)coverage->value, 1)
+                               : 0;
 }
 
 nsec_t coverage_recorded_in(const Coverage *coverage, Span span) {

@@ -10,6 +10,7 @@
 /* The notes by which a snapshot passes on what its store's coverage said. */
 #define NOTE_SNAPSHOT_DAMAGE "snapshot.damage"
 #define NOTE_SNAPSHOT_THINNED "snapshot.thinned"
+#define NOTE_SNAPSHOT_SUBSET "snapshot.subset"
 #define NOTE_SNAPSHOT_SKIPPED "snapshot.skipped"
 #define NOTE_SNAPSHOT_OVERLAP "snapshot.overlap"
 /* And that it was made with --frames. */
@@ -47,11 +48,13 @@ typedef ARRAY(Episode) Episodes;
 
 /* Of the stores as a whole, whatever the window. */
 typedef struct StoreCoverage {
-    nsec_t first, last; /* both 0 if there is nothing; `last` is excluded */
-    uint64_t size, thinned_size;
+    nsec_t first, last;          /* both 0 if there is nothing; `last` is excluded */
+    uint64_t size, thinned_size; /* of the segments */
+    uint64_t sums_size;
     uint64_t samples, thinned_samples;
     size_t segments, thinned_segments;
-    nsec_t thinned_until; /* the end of the latest thinned segment, or 0 */
+    nsec_t thinned_until;     /* the end of the latest thinned segment, or 0 */
+    nsec_t only_totals_until; /* likewise of those that the first release thinned */
     /* The latest recorder's limits, or 0. */
     uint64_t max_size;
     nsec_t max_age;
@@ -78,10 +81,17 @@ typedef struct Coverage {
     /* Of samples in pruned stacks, whose lost frames --match or --exclude might have matched. */
     uint64_t undecided_value;
 
+    /* Of the rows that chance chose to stand for others: the sum of their values' squares. */
+    double drawn_squares;
+    bool is_estimate;        /* though the stores have more, which Query's `is_exact` reads */
+    const char *damaged_sum; /* the path of one that was passed over, or NULL */
+
     /* Not 0 if thinned data was read: the coarsest span of time that could not be split. */
     nsec_t resolution;
-    /* Thinned data was left out, as it knows no threads or CPUs, nor stacks by the minute. */
+    /* What the first release thinned was left out, as it knows no threads or CPUs, nor stacks by
+     * the minute. */
     bool thinned_skipped;
+    uint64_t merged_left_out; /* samples, by a report that can only show single ones */
     /* Not NULL if stores overlap and their samples could not all be told from copies: why. */
     const char *overlap_doubt;
     ARRAY(Damage) damage;
@@ -116,6 +126,9 @@ int coverage_add_damage(Coverage *coverage, const Damage *damage);
 /* A report that takes several queries gathers their damage in the coverage that it shows. Returns
  * 0 or -ENOMEM. */
 int coverage_merge_damage(Coverage *coverage, const Coverage *other);
+
+/* How far chance can have moved any share of `value`: two standard deviations at worst. */
+double coverage_margin(const Coverage *coverage);
 
 static inline Span coverage_window(const Coverage *coverage) {
     return (Span){coverage->since, coverage->until};

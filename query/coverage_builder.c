@@ -51,6 +51,8 @@ void coverage_builder_add_header(CoverageBuilder *builder, const Segment *segmen
         store->thinned_size += segment->end - segment->offset;
         store->thinned_samples += header->samples;
         store->thinned_until = MAX(store->thinned_until, header->last);
+        if (!(header->compatible_flags & SEGMENT_HAS_SUBSET))
+            store->only_totals_until = MAX(store->only_totals_until, header->last);
     }
 }
 

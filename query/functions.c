@@ -8,6 +8,10 @@
 #include "query/scan.h"
 #include "query/stack_rows.h"
 
+/* Late names have made one function of two, whose totals overlap, and a sum has only a subset of
+ * the stacks to count them again from. */
+#define NEEDS_THE_FILES (-ERESTART)
+
 typedef struct Summer {
     FunctionGrouping grouping;
     Table names; /* the module and the name as one string; indexes `frames` and `sums` */
@@ -21,7 +25,8 @@ typedef struct Summer {
 
     /* For the segment at hand. */
     ARRAY(uint32_t) function_of;
-    ARRAY(uint32_t) seen_in; /* by function: the last scope of totals that had it */
+    ARRAY(uint32_t) seen_in;    /* by function: the last scope of totals that had it */
+    ARRAY(bool) was_named_late; /* by function, in any of its frames */
     uint32_t scopes;
     FunctionTotals part, totals;
     StackRows stacks;
@@ -35,6 +40,7 @@ static void summer_clear(Summer *summer) {
     array_clear(&summer->successors);
     array_clear(&summer->function_of);
     array_clear(&summer->seen_in);
+    array_clear(&summer->was_named_late);
     array_clear(&summer->part);
     array_clear(&summer->totals);
     stack_rows_clear(&summer->stacks);
@@ -55,7 +61,8 @@ static int add_function(Summer *summer, Scan *scan, const Frame *stored, const c
     }
     size_t count = summer->frames.count + 1;
     if (ARRAY_EXTEND(&summer->successors, count) < 0 || ARRAY_EXTEND(&summer->sums, count) < 0 ||
-        ARRAY_EXTEND(&summer->seen_in, count) < 0)
+        ARRAY_EXTEND(&summer->seen_in, count) < 0 ||
+        ARRAY_EXTEND(&summer->was_named_late, count) < 0)
         return -ENOMEM;
     return ARRAY_PUSH(&summer->frames, frame);
 }
@@ -117,15 +124,18 @@ static int map_frame(Summer *summer, Scan *scan, uint32_t id) {
     Frame *frame = &scan->segment->frames.items[id];
     if (summer->function_of.items[id] != FUNCTION_HIDDEN || !scan_shows_frame(scan, frame))
         return 0;
+    bool had_name = frame->name;
     ssize_t function = find_function(summer, scan, frame);
     if (function < 0)
         return -ENOMEM;
+    summer->was_named_late.items[function] |= !had_name && frame->name;
     summer->function_of.items[id] = function;
     summer->frames.items[function].is_inlined &= frame->is_inlined;
     return 0;
 }
 
-/* Collects the selected totals of one part. Returns 0 if they cannot be used. */
+/* Collects the selected totals of one part. Returns 0 if they cannot be used, as a late name has
+ * made one function of two that may share stacks. One offset in two builds shares none. */
 static int collect_totals(Summer *summer, Scan *scan, const Part *part) {
     int r = segment_read_function_totals(scan->segment, part, &summer->part);
     if (r < 0 || summer->part.count == 0)
@@ -138,8 +148,9 @@ static int collect_totals(Summer *summer, Scan *scan, const Part *part) {
         } else {
             if (map_frame(summer, scan, total->frame - 1) < 0)
                 return -ENOMEM;
-            uint32_t *seen = &summer->seen_in.items[summer->function_of.items[total->frame - 1]];
-            if (*seen == summer->scopes)
+            uint32_t function = summer->function_of.items[total->frame - 1];
+            uint32_t *seen = &summer->seen_in.items[function];
+            if (*seen == summer->scopes && summer->was_named_late.items[function])
                 return 0;
             *seen = summer->scopes;
         }
@@ -175,7 +186,7 @@ static int add_totals(Summer *summer, Scan *scan, uint32_t event) {
 static bool totals_suffice(const Summer *summer, const Scan *scan) {
     const Selection *selection = scan->query->selection;
     return summer->grouping == BY_FUNCTION && scan->needs == NEEDS_STACKS &&
-           scan->matcher.regexes.count == 0 && selection->frame_kinds == 0 &&
+           !selection_tests_names(selection) && selection->frame_kinds == 0 &&
            !selection->ends_at_own;
 }
 
@@ -214,6 +225,8 @@ static int sum_segment(Scan *scan, void *context) {
             scan_can_use_totals(scan, PART_FUNCTION_TOTALS, event)) {
             r = add_totals(summer, scan, event);
             takes_event[event] = r == 0;
+            if (r == 0 && scan->sum_level > 0)
+                return NEEDS_THE_FILES;
         }
 
     return r < 0 ? r : scan_rows(scan, add_row, NULL, summer) ?: roll_up(summer, scan);
@@ -239,13 +252,15 @@ static int take_rows(const Summer *summer, Functions *functions) {
     return 0;
 }
 
-int query_functions(const Query *query, FunctionGrouping grouping, Functions *ret, Error *error) {
+static int sum_functions(const Query *query, FunctionGrouping grouping, bool from_sums,
+                         Functions *ret, Error *error) {
     CLEANUP(summer_clear) Summer summer = {.grouping = grouping, .names = STRING_TABLE()};
     CLEANUP(functions_clear) Functions functions = {0};
     CLEANUP(scan_clear) Scan scan;
     int r = scan_init(&scan, query, error);
     scan.needs |= NEEDS_STACKS;
-    scan.latest_readings_only = true;
+    scan.latest_readings_only = scan.reads_ahead = true;
+    scan.max_sum_level = from_sums && totals_suffice(&summer, &scan) ? SUM_MAX_LEVEL : 0;
     r = r ?: scan_run(&scan, sum_segment, &summer) ?: take_rows(&summer, &functions);
     r = scan_finish(&scan, r, &functions.coverage);
     if (r == 0) {
@@ -253,4 +268,9 @@ int query_functions(const Query *query, FunctionGrouping grouping, Functions *re
         functions = (Functions){0};
     }
     return r;
+}
+
+int query_functions(const Query *query, FunctionGrouping grouping, Functions *ret, Error *error) {
+    int r = sum_functions(query, grouping, true, ret, error);
+    return r == NEEDS_THE_FILES ? sum_functions(query, grouping, false, ret, error) : r;
 }

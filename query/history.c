@@ -207,6 +207,8 @@ static int add_point(Curve *curve, size_t step_count, CurvePoint point) {
 /* What one of the row's samples stands for, or 0 where nothing was passed over. */
 static double weight_of(const Scan *scan, const Row *row, const Amount *amount) {
     const EventType *event = scan_event(scan, row->event);
+    if (scan->needs & NEEDS_STACKS && scan_row_is_drawn(scan, row))
+        return (double)(row_is_interval(row, event) ? scan->whole_row.value : row->value);
     if (event->shape == SHAPE_POINT && event->period > 0)
         return (double)event->period;
     const Row *whole =
@@ -377,7 +379,7 @@ int query_history(const Query *query, const HistoryOptions *options, History *re
     scan.needs |= NEEDS_MINUTES | NEEDS_PROCESSES |
                   (options->step % NSEC_PER_MINUTE ? NEEDS_TIMES : 0) |
                   (options->by_function ? NEEDS_STACKS : 0);
-    scan.adds_nothing_up = true;
+    scan.adds_nothing_up = scan.reads_ahead = true;
     scan.only = spans;
     r = r ?: scan_run(&scan, read_segment, &historian);
     scan.builder.thinned = (Span){0}; /* the steps are fixed, so the window must not widen */

@@ -198,5 +198,8 @@ int matcher_test_name(Matcher *matcher, const char *name, Error *error) {
         if (r > 0)
             result |= is_match ? NAME_MATCHES : NAME_EXCLUDES;
     }
+    for (size_t i = 0; i < matcher->selection->through.count; i++)
+        if (streq(name, matcher->selection->through.items[i]))
+            result |= NAME_FIRST_THROUGH << i;
     return result;
 }

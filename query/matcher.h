@@ -9,7 +9,8 @@
 enum {
     NAME_MATCHES = 1 << 0,
     NAME_EXCLUDES = 1 << 1,
-    NAME_HIDES_OTHERS = 1 << 2, /* it stands for frames that were pruned */
+    NAME_HIDES_OTHERS = 1 << 2,  /* it stands for frames that were pruned */
+    NAME_FIRST_THROUGH = 1 << 3, /* and a further bit for each further name of `through` */
 };
 
 typedef struct Matcher {
@@ -36,13 +37,17 @@ bool matcher_takes_cpu(const Matcher *matcher, uint32_t cpu);
  * -ETIME and a message. */
 int matcher_test_name(Matcher *matcher, const char *name, Error *error);
 
+static inline bool matcher_has_all_through(const Matcher *matcher, unsigned names) {
+    return names / NAME_FIRST_THROUGH + 1 == 1U << matcher->selection->through.count;
+}
+
 static inline bool matcher_takes_stack(const Matcher *matcher, unsigned names) {
-    return !(names & NAME_EXCLUDES) &&
+    return !(names & NAME_EXCLUDES) && matcher_has_all_through(matcher, names) &&
            (names & NAME_MATCHES || matcher->selection->match.count == 0);
 }
 
 /* Whether the frames that were pruned from the stack could have changed that answer. */
 static inline bool matcher_doubts_stack(const Matcher *matcher, unsigned names) {
     return names & NAME_HIDES_OTHERS && !(names & NAME_EXCLUDES) &&
-           (!(names & NAME_MATCHES) || matcher->selection->exclude.count > 0);
+           (!matcher_takes_stack(matcher, names) || matcher->selection->exclude.count > 0);
 }

@@ -32,7 +32,7 @@ static int open_store(OpenStore *store, FileRange range, Error *error) {
         return open_failure(error, negative_errno(), store->path);
     store->is_folder = S_ISDIR(status.st_mode);
     if (store->is_folder) {
-        int r = store_list_range(store->fd, range, &store->files);
+        int r = store_list_range(store->fd, range, &store->files, &store->sums);
         return r < 0 ? open_failure(error, r, store->path) : 0;
     }
     if (!S_ISREG(status.st_mode))
@@ -47,6 +47,7 @@ void open_stores_clear(OpenStores *stores) {
     ARRAY_FOREACH(store, stores) {
         closep(&store->fd);
         array_clear(&store->files);
+        array_clear(&store->sums);
     }
     array_clear(stores);
 }
@@ -68,7 +69,7 @@ int open_stores(const Query *query, OpenStores *stores, Error *error) {
         if (r < 0)
             return r;
         if (is_repeated(stores, &stores->items[i]))
-            stores->items[i].files.count = 0;
+            stores->items[i].files.count = stores->items[i].sums.count = 0;
     }
     return 0;
 }

@@ -9,6 +9,7 @@ typedef struct OpenStore {
     int fd;
     bool is_folder;
     StoreFiles files; /* a snapshot is its own file, number 0 */
+    SumFiles sums;
 } OpenStore;
 
 typedef ARRAY(OpenStore) OpenStores;

@@ -1,10 +1,12 @@
 /* Merges each segment's stacks into one tree, touching only the nodes that selected rows reach.
- * Between segments, a tree that has outgrown its cap is pruned, so memory stays bounded. From
- * then on a new subtree must be nearly as heavy as those that stayed, which spares most of the work
- * on a long window. */
+ * Memory is bounded in one of three ways. What is to be drawn takes a subset of the rows. A table
+ * drains the tree whenever it outgrows its cap. Else the tree is then pruned, and from then on a
+ * new subtree must be nearly as heavy as those that stayed. */
 #include "query/profile.h"
 
 #include "query/app_frames.h"
+#include "query/drawn_rows.h"
+#include "query/estimate.h"
 #include "query/grouper.h"
 #include "query/stack_rows.h"
 #include "store/tree_builder.h"
@@ -23,6 +25,10 @@ typedef struct EntryKey {
     uint32_t group, node;
 } EntryKey;
 
+typedef struct KeptText {
+    const char *stored, *own;
+} KeptText;
+
 typedef struct Merger {
     const ProfileOptions *options;
     size_t max_nodes;
@@ -35,6 +41,8 @@ typedef struct Merger {
     uint64_t min_weight; /* of a new subtree; 0 until the tree is pruned */
     uint32_t pruned_frame;
     /* By the ids of the segment at hand. */
+    KeptText texts[509]; /* by address */
+    DrawnRows drawn;     /* of one part */
     StackRows stacks;
     ARRAY(uint32_t) frame_map; /* 0 until a frame is needed */
     ARRAY(uint64_t) node_map;  /* by reached node: its subtree's weight, then the merged node */
@@ -53,6 +61,7 @@ static void merger_clear(Merger *merger) {
     entry_index_clear(&merger->index);
     array_clear(&merger->frame_map);
     array_clear(&merger->node_map);
+    drawn_rows_clear(&merger->drawn);
     stack_rows_clear(&merger->stacks);
 }
 
@@ -64,6 +73,14 @@ void profile_clear(Profile *profile) {
     coverage_clear(&profile->coverage);
 }
 
+/* Thousands of a segment's frames share each module, build and file. */
+static const char *keep_shared(Merger *merger, Scan *scan, const char *text) {
+    KeptText *kept = &merger->texts[(uintptr_t)text % ELEMENTSOF(merger->texts)];
+    if (kept->stored != text)
+        *kept = (KeptText){text, coverage_builder_string(&scan->builder, text)};
+    return kept->own;
+}
+
 static ssize_t intern_frame(Merger *merger, Scan *scan, Frame *stored) {
     CoverageBuilder *builder = &scan->builder;
     const char *name = late_namer_display(&scan->namer, stored);
@@ -71,9 +88,9 @@ static ssize_t intern_frame(Merger *merger, Scan *scan, Frame *stored) {
         return -ENOMEM;
     Frame frame = {
         .name = coverage_builder_string(builder, name),
-        .module = coverage_builder_string(builder, stored->module),
-        .build_id = coverage_builder_string(builder, stored->build_id),
-        .source_file = coverage_builder_string(builder, stored->source_file),
+        .module = keep_shared(merger, scan, stored->module),
+        .build_id = keep_shared(merger, scan, stored->build_id),
+        .source_file = keep_shared(merger, scan, stored->source_file),
         .address = stored->address,
         .is_inlined = stored->is_inlined,
         .kind = stored->kind,
@@ -113,6 +130,8 @@ static ssize_t map_node(Merger *merger, Scan *scan, uint32_t parent, uint32_t st
 
 static int add_entry(Merger *merger, EntryKey key, const Amount *amount) {
     EntryIndex *index = &merger->index;
+    if (merger->drawn.run_value > 0) /* a subset is small, and its stacks seldom repeat */
+        return ARRAY_PUSH(&merger->entries, (ProfileEntry){key.group, key.node, *amount});
     if (key.node >= index->first.count && ARRAY_EXTEND(&index->first, merger->nodes.tree.count) < 0)
         return -ENOMEM;
     uint32_t *place = &index->first.items[key.node];
@@ -166,7 +185,15 @@ static int add_row(Scan *scan, void *context, const Row *row, const Amount *amou
         return -E2BIG;
     if (merger->options->without_stacks)
         return add_entry(merger, (EntryKey){group, 0}, amount);
-    int r = stack_rows_add(&merger->stacks, row->stack, group, amount);
+    if (merger->drawn.run_value > 0)
+        return drawn_rows_add(&merger->drawn, (StackRow){*amount, group, row->stack},
+                              scan_row_is_drawn(scan, row));
+    return stack_rows_add(&merger->stacks, row->stack, group, amount);
+}
+
+static int end_part(Scan *scan, void *context) {
+    Merger *merger = context;
+    int r = drawn_rows_finish(&merger->drawn, &merger->stacks, &scan->builder.coverage);
     return r == 0 && stack_rows_full(&merger->stacks) ? merge_stacks(merger, scan) : r;
 }
 
@@ -221,7 +248,12 @@ static int prune(Merger *merger, Scan *scan, size_t max_nodes) {
 }
 
 /* In about the tree's order, so that a report which follows them up the tree stays in the cache. */
-static int take_entries(const Merger *merger, ProfileEntries *entries) {
+static int take_entries(Merger *merger, ProfileEntries *entries) {
+    if (merger->drawn.run_value > 0) {
+        *entries = merger->entries;
+        merger->entries = (ProfileEntries){0};
+        return 0;
+    }
     if (ARRAY_RESERVE(entries, merger->entries.count + 1) < 0 || !entries->items)
         return -ENOMEM;
     const EntryIndex *index = &merger->index;
@@ -278,24 +310,43 @@ static int merge_segment(Scan *scan, void *context) {
     size_t working_nodes =
         MAX(merger->max_nodes,
             MIN(merger->max_nodes, (size_t)PROFILE_DEFAULT_MAX_NODES / HEADROOM) * HEADROOM);
-    if (merger->nodes.tree.count > working_nodes)
+    if (merger->options->may_estimate && merger->nodes.tree.count > PROFILE_MAX_WHOLE_NODES)
+        return error_set(scan->error, -EFBIG,
+                         "the selected stacks make a tree of over %d million frames, which is too "
+                         "large to hold; %sselect less with --since, --until or --unit",
+                         PROFILE_MAX_WHOLE_NODES / 1000000,
+                         scan->query->is_exact ? "leave out --exact, or " : "");
+    if (merger->nodes.tree.count > working_nodes &&
+        (merger->drain || !merger->options->may_estimate))
         r = merger->drain ? drain(merger) : prune(merger, scan, working_nodes / 4);
     grouper_start_segment(&merger->grouper);
     merger->frame_map.count = 0;
-    return r < 0 ? r : scan_rows(scan, add_row, NULL, merger) ?: merge_stacks(merger, scan);
+    memset(merger->texts, 0, sizeof(merger->texts));
+    return r < 0 ? r : scan_rows(scan, add_row, end_part, merger) ?: merge_stacks(merger, scan);
 }
 
 static int merge(Merger *merger, Scan *scan, Profile *profile) {
     const ProfileOptions *options = merger->options;
-    scan->latest_readings_only = true;
+    EstimatePlan plan = {0};
+    scan->latest_readings_only = scan->reads_ahead = true;
     scan->needs |= options->without_stacks ? 0 : NEEDS_STACKS;
+    int r = options->may_estimate && !options->without_stacks
+                ? estimate_plan(scan->query, options->keys, options->key_count, &plan, scan->error)
+                : 0;
+    if (r < 0)
+        return r;
+    merger->drawn.run_value = plan.run_value;
+    scan->max_sum_level = scan->needs & NEEDS_STACKS ? plan.max_sum_level : SUM_MAX_LEVEL;
     /* No other node has the root's frame. */
     if (table_intern(&merger->frames, &(Frame){.name = "", .kind = FRAME_MARKER}) < 0 ||
         tree_builder_init(&merger->nodes) < 0)
         return -ENOMEM;
-    int r = grouper_init(&merger->grouper, scan, options->keys, options->key_count)
-                ?: scan_run(scan, merge_segment, merger);
-    if (r == 0 && !merger->drain && merger->nodes.tree.count > merger->max_nodes)
+    r = grouper_init(&merger->grouper, scan, options->keys, options->key_count)
+            ?: scan_run(scan, merge_segment, merger);
+    Coverage *coverage = &scan->builder.coverage;
+    coverage->is_estimate = plan.run_value > 0 && coverage->drawn_squares > 0;
+    if (r == 0 && !merger->drain && !options->may_estimate &&
+        merger->nodes.tree.count > merger->max_nodes)
         r = prune(merger, scan, merger->max_nodes);
     return r ?: take_result(merger, profile);
 }

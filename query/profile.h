@@ -6,6 +6,8 @@
 #include "store/tree.h"
 
 #define PROFILE_DEFAULT_MAX_NODES 1000000
+/* Of a profile whose stacks must all be whole. */
+#define PROFILE_MAX_WHOLE_NODES 20000000
 
 typedef struct Profile Profile;
 
@@ -22,6 +24,9 @@ typedef struct ProfileOptions {
     ProfileDrain drain;  /* or NULL; spares a tree that outgrows its cap the pruning */
     void *drain_context;
     size_t max_groups; /* 0: any number. With more, the query fails with -E2BIG */
+    /* A long window gives a subset of the stacks, unless the query is exact: see query/estimate.h.
+     * None is pruned, and beyond PROFILE_MAX_WHOLE_NODES the query fails with -EFBIG. */
+    bool may_estimate;
 } ProfileOptions;
 
 typedef struct ProfileGroup {
@@ -29,7 +34,8 @@ typedef struct ProfileGroup {
     Amount amount;
 } ProfileGroup;
 
-/* The samples of one group whose stack ends at one node. Node 0 has those with no frame to show. */
+/* The samples of one group whose stack ends at one node. Node 0 has those with no frame to show.
+ * In an estimate, several can have the same group and node. */
 typedef struct ProfileEntry {
     uint32_t group, node;
     Amount amount;

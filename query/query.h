@@ -28,6 +28,9 @@ typedef struct Query {
     /* From the coverage of an earlier query of the same window, which spares opening every file
      * again. The new coverage then knows of no others. */
     FileRange files;
+    bool is_exact;          /* a profile of a long window reads every sample too */
+    size_t estimate_stacks; /* else how many it keeps; 0 for the default */
+    nsec_t time_limit;      /* of each scan that adds samples up, or 0 */
 } Query;
 
 /* Sums over samples. An interval adds the part of its value and duration that is in the window. */

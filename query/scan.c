@@ -1,14 +1,7 @@
-#include "query/scan.h"
-
-#include <sys/stat.h>
+#include "query/scan_walk.h"
 
 /* How far around the window `descendants` looks for ancestors. */
 #define FAMILY_SPAN NSEC_PER_DAY
-
-typedef struct Walk {
-    SegmentVisitor visit;
-    void *context;
-} Walk;
 
 void scan_need_keys(Scan *scan, const Key *keys, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -16,7 +9,7 @@ void scan_need_keys(Scan *scan, const Key *keys, size_t count) {
         if (kind == KEY_THREAD || kind == KEY_TID || kind == KEY_CPU)
             scan->needs |= NEEDS_THREADS;
         else if (kind >= KEY_USER)
-            scan->needs |= NEEDS_PROCESSES;
+            scan->needs |= NEEDS_PROCESSES | (kind == KEY_PID ? NEEDS_PIDS : 0);
     }
 }
 
@@ -40,7 +33,7 @@ void scan_clear(Scan *scan) {
     table_clear(&scan->latest_readings);
     buffer_clear(&scan->takes_event);
     buffer_clear(&scan->takes_source);
-    buffer_clear(&scan->stack_names);
+    array_clear(&scan->stack_names);
     own_code_clear(&scan->own_code);
     array_clear(&scan->rows);
     overlap_clear(&scan->overlap);
@@ -65,7 +58,7 @@ int scan_init(Scan *scan, const Query *query, Error *error) {
     for (KeyKind kind = 0; kind < KEY_KIND_COUNT; kind++)
         if (selection->keys[kind].count > 0)
             scan_need_keys(scan, &(Key){.kind = kind}, 1);
-    if (selection->match.count + selection->exclude.count > 0)
+    if (selection_tests_names(selection))
         scan->needs |= NEEDS_STACKS;
     if (selection->hides_idle)
         scan->needs |= NEEDS_STACKS | NEEDS_PROCESSES;
@@ -73,7 +66,7 @@ int scan_init(Scan *scan, const Query *query, Error *error) {
         return r;
 
     /* An ancestor that was idle in the window may be known only from when it started or ended. */
-    scan->needs |= NEEDS_PROCESSES;
+    scan->needs |= NEEDS_PROCESSES | NEEDS_PIDS;
     Scan around = {
         .query = query,
         .error = error,
@@ -88,128 +81,34 @@ int scan_init(Scan *scan, const Query *query, Error *error) {
 }
 
 int scan_report_progress(Scan *scan, uint64_t offset) {
-    const QueryHooks *hooks = &scan->query->hooks;
-    if (!hooks->progress)
-        return 0;
-    uint64_t done = scan->is_preview ? 0 : MIN(scan->done + offset, scan->total);
-    return hooks->progress(hooks->progress_context, done, scan->total);
+    const Query *query = scan->query;
+    uint64_t done = MIN(scan->done + offset, scan->total);
+    int r = 0;
+    if (query->time_limit > 0 && scan->segment && !scan->adds_nothing_up)
+        r = deadline_check(
+            &scan->deadline, query->time_limit,
+            (ScanProgress){done, scan->total, {scan->segment->header.first, scan->until}},
+            scan->error);
+    if (r < 0 || !query->hooks.progress)
+        return r;
+    return query->hooks.progress(query->hooks.progress_context,
+                                 scan->is_preview || scan->weighs_sums ? 0 : done, scan->total);
 }
 
-static bool is_wanted(const Scan *scan, const SegmentHeader *header) {
-    if (scan->only && header->flags & SEGMENT_SEALED &&
-        spans_length_within(scan->only, (Span){header->first, header->last}) == 0)
-        return false;
-    return header->version > 0 &&
-           (scan->seeks_lives ? header->last + LIFE_RUNNING_SPAN > scan->since
-                              : scan_overlaps(scan, header->first, header->last));
-}
-
-static SegmentPlace place_of(const Scan *scan) {
-    return segment_place(scan->segment, &scan->stores->items[scan->store], scan->store,
-                         scan->position.file);
-}
-
-static int visit_unless_copy(Scan *scan, const Walk *walk) {
-    SegmentPlace place = place_of(scan);
-    int r = overlap_find(&scan->overlap, scan->segment, &place);
-    return r == 0 ? walk->visit(scan, walk->context) : MIN(r, 0);
-}
-
-static int visit_segment(Scan *scan, Segment *segment, const char *path, const Walk *walk) {
-    CoverageBuilder *builder = &scan->builder;
-    if (!is_wanted(scan, &segment->header)) {
-        coverage_builder_add_header(builder, segment);
-        /* Unless it is sealed, damage hides where the segment ends, perhaps in the window. */
-        if (!segment_is_sealed(segment))
-            coverage_builder_add_damage(builder, path, segment);
-        return 0;
-    }
-    scan->segment = segment;
-    int r = scan_report_progress(scan, segment->offset) ?: segment_load_index(segment);
-    coverage_builder_add_header(builder, segment);
-    if (r == 0 && scan_overlaps(scan, segment->header.first, segment->header.last))
-        coverage_builder_add_index(builder, segment, scan->position.file);
-    if (r == 0 && walk->visit)
-        r = visit_unless_copy(scan, walk);
-    scan->segment = NULL;
-    coverage_builder_add_damage(builder, path, segment);
-    return r;
-}
-
-static int visit_file(Scan *scan, int fd, const char *path, const Walk *walk) {
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return error_set(scan->error, negative_errno(), "cannot read %s: %m", path);
-    scan->position.segment = 0;
-    for (uint64_t offset = 0; offset < (uint64_t)status.st_size; scan->position.segment++) {
-        CLEANUP(segment_clear) Segment segment;
-        int r = segment_open(fd, status.st_size, offset, &segment);
-        if (r == -EPROTONOSUPPORT)
-            return error_set(scan->error, r,
-                             "%s has store format %u%s, which is newer than format %u that this "
-                             "retroprof reads; upgrade it",
-                             path, segment.header.version,
-                             segment.header.version > FORMAT_VERSION ? "" : " with extensions",
-                             FORMAT_VERSION);
-        if (r == 0)
-            r = visit_segment(scan, &segment, path, walk);
-        if (r < 0)
-            return r;
-        offset = segment.end;
-    }
-    return 0;
-}
-
-static int visit_listed_file(Scan *scan, const OpenStore *store, uint64_t number,
-                             const Walk *walk) {
-    CLEANUP(buffer_clear) Buffer path = {0};
-    CLEANUP(closep) int fd = open_store_file(store, number, &path, scan->error);
-    if (fd < 0) /* retention may have been quicker */
-        return fd == -ENOENT ? 0 : fd;
-    return visit_file(scan, fd, buffer_text(&path), walk);
-}
-
-static int visit_store(Scan *scan, const OpenStore *store, const Walk *walk) {
-    ARRAY_FOREACH(file, &store->files) {
-        scan->position.file = file->number;
-        scan->is_last_file = file == store->files.items + store->files.count - 1;
-        int r = store->is_folder ? visit_listed_file(scan, store, file->number, walk)
-                                 : visit_file(scan, store->fd, store->path, walk);
-        if (r < 0)
-            return r;
-        coverage_builder_end_file(&scan->builder);
-        scan->done += file->size;
-    }
-    coverage_builder_end_store(&scan->builder);
-    return 0;
-}
-
-static int visit_stores(Scan *scan, const Walk *walk) {
-    CLEANUP(open_stores_clear) OpenStores stores = {0};
-    int r = open_stores(scan->query, &stores, scan->error);
-    scan->done = scan->total = 0;
-    ARRAY_FOREACH(store, &stores)
-        ARRAY_FOREACH(file, &store->files)
-            scan->total += file->size;
-    scan->stores = &stores;
-    ARRAY_FOREACH(store, &stores) {
-        scan->store = store - stores.items;
-        r = r ?: visit_store(scan, store, walk);
-    }
-    scan->stores = NULL;
-    return r;
-}
-
-int scan_preview(const Scan *scan, Scan *preview, SegmentVisitor visit, void *context) {
+static int walk_as_preview(const Scan *scan, Scan *preview, const Walk *walk) {
     int r = init_parts(preview, scan->query, scan->error);
     preview->since = scan->since;
     preview->until = scan->until;
     preview->is_preview = true;
-    return r ?: visit_stores(preview, &(Walk){visit, context});
+    return r ?: scan_walk(preview, walk);
+}
+
+int scan_preview(const Scan *scan, Scan *preview, SegmentVisitor visit, void *context) {
+    return walk_as_preview(scan, preview, &(Walk){visit, context});
 }
 
 static int note_place(Scan *preview, void *overlap) {
-    SegmentPlace place = place_of(preview);
+    SegmentPlace place = scan_place(preview);
     int r = scan_select_events(preview);
     return r <= 0 ? r : overlap_add(overlap, preview->segment, &place);
 }
@@ -218,8 +117,10 @@ int scan_run(Scan *scan, SegmentVisitor visit, void *context) {
     CLEANUP(scan_clear) Scan preview = {0};
     /* Copies of a life need no search, as the latest one replaces the others. */
     bool may_meet_copies = scan->query->store_count > 1 && visit && !scan->seeks_lives;
-    int r = may_meet_copies ? scan_preview(scan, &preview, note_place, &scan->overlap) : 0;
-    return r ?: visit_stores(scan, &(Walk){visit, context});
+    int r = may_meet_copies
+                ? walk_as_preview(scan, &preview, &(Walk){note_place, &scan->overlap, true})
+                : 0;
+    return r ?: scan_walk(scan, &(Walk){visit, context});
 }
 
 /* With nothing selected, the event is described by what the stores know of it. */
@@ -284,6 +185,6 @@ int query_verify(const Query *query, Coverage *ret, Error *error) {
     Query whole = *query;
     whole.selection = &SELECTION_ALL;
     CLEANUP(scan_clear) Scan scan;
-    int r = scan_init(&scan, &whole, error) ?: visit_stores(&scan, &(Walk){verify_segment});
+    int r = scan_init(&scan, &whole, error) ?: scan_walk(&scan, &(Walk){verify_segment});
     return scan_finish(&scan, r, ret);
 }

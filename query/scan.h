@@ -1,13 +1,15 @@
 /* What all queries share: the walk over the stores' segments, and the choice of rows in each.
  *
  * A query reads the coarsest part that answers it exactly. Totals serve a segment whose samples all
- * lie in the window, if they keep apart what the query selects or groups by. A thinned segment has
- * nothing else, so there the window widens to the segment, and the coverage says so. Where
- * stores overlap, rows are read in place of totals, and copies are left out: see query/copies.h. */
+ * lie in the window, if they keep apart what the query selects or groups by, and a sum serves many
+ * segments in the same way. Where the first release thinned a segment to nothing but its totals,
+ * the window widens to the segment, and the coverage says so. Where stores overlap, rows are read
+ * in place of totals, and copies are left out: see query/copies.h. */
 #pragma once
 
 #include "query/copied_rows.h"
 #include "query/coverage_builder.h"
+#include "query/deadline.h"
 #include "query/late_namer.h"
 #include "query/matcher.h"
 #include "query/own_code.h"
@@ -19,6 +21,7 @@ enum {
     NEEDS_STACKS = 1 << 2,
     NEEDS_MINUTES = 1 << 3,
     NEEDS_TIMES = 1 << 4,
+    NEEDS_PIDS = 1 << 5,
 };
 
 #define SOURCE_MAY_IDLE 2
@@ -41,6 +44,11 @@ typedef struct Scan {
     bool latest_readings_only; /* of gauges */
     bool adds_nothing_up;      /* so no sum can be too large */
     uint32_t first_batch;      /* a follower has seen all before it, but for open waits */
+    /* Sums up to this level stand in for their files. Their stacks are only a subset. */
+    unsigned max_sum_level;
+    bool weighs_sums; /* so reads the rows of those subsets, and makes no coverage */
+    bool reads_ahead; /* on threads, as the visitor treats all segments alike */
+    Deadline deadline;
     Matcher matcher;
     LateNamer namer;
     CoverageBuilder builder;
@@ -57,8 +65,9 @@ typedef struct Scan {
     Segment *segment;
     StorePosition position;
     bool is_last_file;
+    unsigned sum_level;               /* 0 unless it is a sum's */
     Buffer takes_event, takes_source; /* a flag for each; a source's may have SOURCE_MAY_IDLE */
-    Buffer stack_names;               /* by node: the NAME_ bits of its stack */
+    ARRAY(uint32_t) stack_names;      /* by node: the NAME_ bits of its stack */
     OwnCode own_code;
     Rows rows;
     PartKind part_kind; /* that the row being visited is from */
@@ -98,11 +107,30 @@ void scan_count(Scan *scan, PartKind kind, uint32_t event, const Amount *amount)
  * may be NULL, follows each. */
 int scan_rows(Scan *scan, RowVisitor visit, SegmentVisitor end_part, void *context);
 
-/* The event's statistics if the segment has only totals of it, or else NULL. */
+/* The event's statistics if thinning has dropped samples of it from the segment, or else NULL. */
 const EventStats *thinned_stats(const Segment *segment, uint32_t event);
 
-/* Thinned totals know no threads, and have either minutes or stacks. */
-static inline bool scan_skips_thinned(const Scan *scan) {
+/* Whether the first release thinned the event, which left only its totals. */
+static inline bool has_only_totals(const Segment *segment, uint32_t event) {
+    return segment_is_thinned(segment) && !segment_has_part(segment, PART_SAMPLES, event);
+}
+
+/* Whether chance chose the row's stack and thread from those of the samples that it stands for.
+ * What the first release summed has no thread, but one stack. */
+static inline bool scan_row_is_drawn(const Scan *scan, const Row *row) {
+    return row->merged > 1 &&
+           (scan->sum_level > 0 ? scan->part_kind == PART_STACK_TOTALS
+                                : scan->part_kind == PART_SAMPLES &&
+                                      scan->segment->sources.items[row->source].tid != ID_UNKNOWN);
+}
+
+static inline SegmentPlace scan_place(const Scan *scan) {
+    return segment_place(scan->segment, &scan->stores->items[scan->store], scan->store,
+                         scan->position.file);
+}
+
+/* Totals know no threads, and have either minutes or stacks. */
+static inline bool scan_needs_more_than_totals(const Scan *scan) {
     return scan->needs & NEEDS_THREADS ||
            (scan->needs & NEEDS_MINUTES && scan->needs & NEEDS_STACKS);
 }

@@ -10,12 +10,11 @@ static const EventStats *stats_of(const Segment *segment, uint32_t event) {
     return NULL;
 }
 
-static bool is_thinned_event(const Segment *segment, uint32_t event) {
-    return segment_is_thinned(segment) && !segment_has_part(segment, PART_SAMPLES, event);
-}
-
 const EventStats *thinned_stats(const Segment *segment, uint32_t event) {
-    return is_thinned_event(segment, event) ? stats_of(segment, event) : NULL;
+    const EventStats *stats = segment_is_thinned(segment) ? stats_of(segment, event) : NULL;
+    return stats && stats->has_stacks && segment->index.events.items[event].shape != SHAPE_GAUGE
+               ? stats
+               : NULL;
 }
 
 bool scan_can_use_totals(const Scan *scan, PartKind kind, uint32_t event) {
@@ -23,10 +22,15 @@ bool scan_can_use_totals(const Scan *scan, PartKind kind, uint32_t event) {
     const EventStats *stats = stats_of(segment, event);
     if (!stats || !segment_is_sealed(segment) || !segment_has_part(segment, kind, event))
         return false;
-    if (is_thinned_event(segment, event))
+    if (has_only_totals(segment, event))
         return true;
+    /* A minute's total does not count the intervals that began before it. */
+    bool ends_by_minute =
+        kind == PART_MINUTE_TOTALS && scan_event(scan, event)->shape == SHAPE_POINT;
     return scan->overlap.preceding.count == 0 && !(scan->needs & (NEEDS_THREADS | NEEDS_TIMES)) &&
-           stats->first >= scan->since && stats->last <= scan->until;
+           (stats->first >= scan->since ||
+            (ends_by_minute && scan->since % NSEC_PER_MINUTE == 0)) &&
+           (stats->last <= scan->until || (ends_by_minute && scan->until % NSEC_PER_MINUTE == 0));
 }
 
 void scan_count(Scan *scan, PartKind kind, uint32_t event, const Amount *amount) {
@@ -39,7 +43,9 @@ void scan_count(Scan *scan, PartKind kind, uint32_t event, const Amount *amount)
     if (scan->latest_readings_only || scan_event(scan, event)->shape != SHAPE_GAUGE)
         amount_add(&scan->sum, amount);
     coverage_builder_add_event(builder, scan_event(scan, event));
-    if (kind == PART_SAMPLES || !is_thinned_event(scan->segment, event))
+    if (kind == PART_SAMPLES && thinned_stats(scan->segment, event))
+        coverage->resolution = MAX(coverage->resolution, NSEC_PER_SEC);
+    if (kind == PART_SAMPLES || !has_only_totals(scan->segment, event))
         return;
 
     const EventStats *stats = stats_of(scan->segment, event);
@@ -66,9 +72,11 @@ static PartKind best_part(Scan *scan, uint32_t event) {
     if (scan_event(scan, event)->shape == SHAPE_GAUGE)
         return PART_SAMPLES;
     unsigned needs = scan->needs;
-    bool is_thinned = is_thinned_event(scan->segment, event);
+    bool is_thinned = has_only_totals(scan->segment, event);
     bool by_time = needs & NEEDS_MINUTES;
-    if (is_thinned && scan_skips_thinned(scan)) {
+    if (scan->sum_level > 0)
+        return needs & NEEDS_STACKS || scan->weighs_sums ? PART_STACK_TOTALS : PART_MINUTE_TOTALS;
+    if (is_thinned && scan_needs_more_than_totals(scan)) {
         skip_thinned(scan);
         return PART_KIND_COUNT;
     }
@@ -84,10 +92,11 @@ static PartKind best_part(Scan *scan, uint32_t event) {
 /* Gives each node what the names on its path say. */
 static int test_stacks(Scan *scan) {
     Segment *segment = scan->segment;
-    CLEANUP(freep) uint8_t *of_frame = malloc(segment->frames.count + 1);
-    uint8_t *of_node = scan_reset_flags(&scan->stack_names, segment->tree.count);
-    if (!of_frame || !of_node)
+    CLEANUP(freep) uint32_t *of_frame = calloc(segment->frames.count + 1, sizeof(*of_frame));
+    scan->stack_names.count = 0;
+    if (!of_frame || ARRAY_EXTEND(&scan->stack_names, segment->tree.count) < 0)
         return -ENOMEM;
+    uint32_t *of_node = scan->stack_names.items;
     for (size_t i = 0; i < segment->frames.count; i++) {
         const char *name = late_namer_display(&scan->namer, &segment->frames.items[i]);
         if (!name)
@@ -113,9 +122,9 @@ static bool ends_at_own(const Scan *scan) {
 
 static int prepare_rows(Scan *scan) {
     int r = scan->needs & NEEDS_STACKS ? segment_load_tree(scan->segment) : 0;
-    if (r == 0 && scan->matcher.regexes.count > 0)
-        r = test_stacks(scan);
     const Selection *selection = scan->query->selection;
+    if (r == 0 && selection_tests_names(selection))
+        r = test_stacks(scan);
     if (r == 0 && selection->hides_idle)
         r = own_code_find_signs(&scan->own_code, scan->segment);
     if (r == 0 && ends_at_own(scan))
@@ -169,7 +178,7 @@ static bool cut_total(const Scan *scan, const Part *part, const EventStats *stat
 }
 
 static bool takes_stack(Scan *scan, const Row *row) {
-    unsigned names = scan->stack_names.bytes.items[row->stack];
+    unsigned names = scan->stack_names.items[row->stack];
     uint64_t *undecided = &scan->builder.coverage.undecided_value;
     if (matcher_doubts_stack(&scan->matcher, names) &&
         (scan->part_kind != PART_SAMPLES ||
@@ -181,7 +190,7 @@ static bool takes_stack(Scan *scan, const Row *row) {
 static bool takes_row(Scan *scan, const Row *row) {
     return scan->takes_source.bytes.items[row->source] &&
            (!(scan->needs & NEEDS_THREADS) || matcher_takes_cpu(&scan->matcher, row->cpu)) &&
-           (scan->matcher.regexes.count == 0 || takes_stack(scan, row)) &&
+           (!selection_tests_names(scan->query->selection) || takes_stack(scan, row)) &&
            (!scan->latest_readings_only || scan_event(scan, row->event)->shape != SHAPE_GAUGE ||
             gauge_is_latest_reading(scan, row));
 }
@@ -218,6 +227,9 @@ static int visit_part(Scan *scan, const Part *part, RowVisitor visit, void *cont
             row->stack = scan->own_code.leaves.items[row->stack];
         if (i >= first_rest)
             amount.samples = 0;
+        if (row->merged > 1 && scan->needs & (NEEDS_STACKS | NEEDS_THREADS) &&
+            scan_row_is_drawn(scan, row))
+            scan->builder.coverage.drawn_squares += (double)amount.value * (double)amount.value;
         r = visit(scan, context, row, &amount);
         if (r == ROW_PASSED_OVER) {
             r = 0;

@@ -29,7 +29,7 @@ int scan_select_sources(Scan *scan) {
     if (r < 0 || !takes)
         return -ENOMEM;
 
-    /* Thinned totals know no thread, so scan_rows() must get to say that it skips them. */
+    /* Totals know no thread, so scan_rows() must get to say that it skips them. */
     bool any = segment_is_thinned(segment) && scan->needs & NEEDS_THREADS;
     for (size_t i = 0; i < segment->sources.count; i++) {
         if (!scan->takes_event.bytes.items[segment->sources.items[i].event])

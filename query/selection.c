@@ -10,9 +10,9 @@
 #include "query/regex/program.h"
 
 const char *const selector_names[] = {
-    "event",       "host",    "unit",    "cgroup", "container", "pod",  "user",
-    "app",         "process", "pid",     "thread", "tid",       "cpu",  "label",
-    "descendants", "match",   "exclude", "frames", "idle",      "leaf", NULL,
+    "event",   "host",   "unit",   "cgroup", "container", "pod",   "user",        "app",
+    "process", "pid",    "thread", "tid",    "cpu",       "label", "descendants", "match",
+    "exclude", "frames", "idle",   "leaf",   "through",   NULL,
 };
 
 bool patterns_have_number(const Patterns *patterns, uint32_t number) {
@@ -30,6 +30,8 @@ static Patterns *patterns_of(Selection *selection, const char *selector) {
         return &selection->descendants;
     if (streq(selector, "match"))
         return &selection->match;
+    if (streq(selector, "through"))
+        return &selection->through;
     return streq(selector, "exclude") ? &selection->exclude : NULL;
 }
 
@@ -177,6 +179,9 @@ int selection_add(Selection *selection, const char *selector, const char *value,
         return error_set(error, -ENOENT, "'%s' is no selector", selector);
     if (streq(selector, "label") && (value[0] == '=' || !strchr(value, '=')))
         return error_set(error, -EINVAL, "--label: '%s' is not KEY=VALUE", value);
+    if (patterns == &selection->through && patterns->count == SELECTION_MAX_THROUGH)
+        return error_set(error, -EINVAL, "--through: at most %d functions can be given",
+                         SELECTION_MAX_THROUGH);
     if (patterns == &selection->match || patterns == &selection->exclude) {
         int r = check_regex(selector, value, error);
         if (r < 0)
@@ -202,6 +207,6 @@ bool selection_narrows_processes(const Selection *selection) {
 }
 
 bool selection_narrows_samples(const Selection *selection) {
-    return has_keys(selection, KEY_THREAD, KEY_LABEL) ||
-           selection->match.count + selection->exclude.count > 0 || selection->hides_idle;
+    return has_keys(selection, KEY_THREAD, KEY_LABEL) || selection_tests_names(selection) ||
+           selection->hides_idle;
 }

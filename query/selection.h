@@ -15,6 +15,8 @@
 /* See app_frames.h. */
 #define FRAMES_APP (1U << 31)
 
+#define SELECTION_MAX_THROUGH 24
+
 typedef ARRAY(char *) Patterns;
 
 static inline bool pattern_is_glob(const char *pattern) {
@@ -29,6 +31,7 @@ typedef struct Selection {
     Patterns keys[KEY_KIND_COUNT]; /* names or globs */
     Patterns descendants;
     Patterns match, exclude; /* POSIX extended regular expressions over frame names */
+    Patterns through;        /* names of frames, all of which a stack must have */
     uint32_t frame_kinds;    /* bits by FrameKind, and FRAMES_APP; 0 shows all */
     bool hides_idle;         /* the waits of threads that only wait for work */
     bool ends_at_own;        /* each stack, at the program's own innermost function */
@@ -41,7 +44,7 @@ void selection_clear(Selection *selection);
 int selection_copy(const Selection *selection, Selection *ret);
 
 /* As their flags have them: each key's name, "label", "descendants", "match", "exclude",
- * "frames", "idle" and "leaf". Ends with NULL. */
+ * "through", "frames", "idle" and "leaf". Ends with NULL. */
 extern const char *const selector_names[];
 
 /* Adds one value as the user wrote it. Events, numbers and frame kinds may be lists with commas.
@@ -49,6 +52,10 @@ extern const char *const selector_names[];
 int selection_add(Selection *selection, const char *selector, const char *value, Error *error);
 /* Forgets one selector's values, so that others can replace them. */
 void selection_reset(Selection *selection, const char *selector);
+
+static inline bool selection_tests_names(const Selection *selection) {
+    return selection->match.count + selection->exclude.count + selection->through.count > 0;
+}
 
 /* Whether it selects by unit, cgroup, container or pod. */
 bool selection_narrows_cgroups(const Selection *selection);

@@ -20,7 +20,10 @@ static int copy_health(const Coverage *coverage, StoreWriter *writer) {
         r = r ?: store_writer_note(writer, note->key, note->text);
     if (r == 0 && coverage->damage.count > 0)
         r = store_writer_note(writer, NOTE_SNAPSHOT_DAMAGE, "its store was damaged in this window");
-    if (r == 0 && coverage->resolution > 0)
+    if (r == 0 && coverage->resolution == NSEC_PER_SEC)
+        r = store_writer_note(writer, NOTE_SNAPSHOT_SUBSET,
+                              "its oldest samples each stand for others of their second");
+    else if (r == 0 && coverage->resolution > 0)
         r = store_writer_note(
             writer, NOTE_SNAPSHOT_THINNED,
             "its oldest samples are totals, each dated at the start of the time that it sums");

@@ -69,7 +69,7 @@ static int emit_rows(Scan *scan, void *context) {
         sample.count = row->count;
         sample.merged = row->merged;
         sample.cpu = row->cpu;
-        if (row->merged > 0) {
+        if (row->merged > 0 && has_only_totals(scan->segment, row->event)) {
             sample.tid = ID_UNKNOWN;
             sample.thread = NULL;
         }
@@ -181,7 +181,7 @@ static int follow_segment(Scan *scan, void *context) {
         return 0;
     streamer->has_moved = true;
 
-    /* Thinned totals cannot tell what was seen already, and seeing it twice would be worse. */
+    /* Thinned data cannot tell what was seen already, and seeing it twice would be worse. */
     if (segment_is_thinned(segment) && streamer->from.batch > 0) {
         scan->builder.coverage.thinned_skipped = true;
         return 0;

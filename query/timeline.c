@@ -112,6 +112,8 @@ static int plan_steps(Scan *scan, const TimelineOptions *options, Timeline *time
                          format_span(step).text, timeline->step_count, TIMELINE_MAX_STEPS);
 
     scan->needs |= NEEDS_MINUTES;
+    scan->max_sum_level = SUM_MAX_LEVEL;
+    scan->reads_ahead = true;
     if (step % NSEC_PER_MINUTE != 0 || timeline->start % NSEC_PER_MINUTE != 0)
         scan->needs |= NEEDS_TIMES;
     return 0;

@@ -1,31 +1,28 @@
 #include "report/call_tree.h"
 
 #include "report/grouping.h"
+#include "report/narrow_frames.h"
 #include "report/numbers.h"
 
-#define DEFAULT_MIN_SHARE (1.0 / 65536)
+/* A profile with no more nodes is quicker to take whole. */
+#define MAX_NODES_TAKEN_WHOLE 500000
+#define LOOK_AHEAD 16
 
 /* A user function and a kernel function of one name stay apart. */
 typedef enum NodeClass {
     CLASS_USER,
     CLASS_KERNEL,
     CLASS_GROUP,
+    CLASS_REST,
 } NodeClass;
 
 /* In the tree's shape, a node's "frame" is its name's id and its class. */
 #define CLASS_BITS 2
 
-/* A profile's frame, as the tree knows it. */
-typedef struct OwnFrame {
-    uint32_t name_id;
-    const char *module;
-} OwnFrame;
-
 /* Where a profile's node went, for the group that came by last. */
 typedef struct Placement {
     uint32_t group_node; /* plus 1 */
     uint32_t node;
-    uint64_t weight; /* of the profile's node and all below it */
 } Placement;
 
 typedef struct Builder {
@@ -33,7 +30,11 @@ typedef struct Builder {
     const Profile *profile;
     const CallTreeOptions *options;
     Placement *placements;
-    OwnFrame *frames;
+    float *weights; /* by the profile's node: with all below it */
+    /* By the profile's frame: as the tree's shape has it, and its module in the tree. */
+    uint32_t *shapes;
+    const char **modules;
+    WideProfile wide;
     uint32_t *group_nodes; /* by the profile's group; 0 until it is needed */
     ARRAY(uint32_t) path;
 } Builder;
@@ -47,23 +48,20 @@ void call_tree_clear(CallTree *tree) {
 
 static void builder_clear(Builder *builder) {
     free(builder->placements);
-    free(builder->frames);
+    free(builder->weights);
+    free(builder->shapes);
+    free(builder->modules);
+    wide_profile_clear(&builder->wide);
     free(builder->group_nodes);
     array_clear(&builder->path);
 }
 
-static int builder_prepare(Builder *builder) {
+static int identify_frames(Builder *builder) {
     const Profile *profile = builder->profile;
-    Placement *placements = builder->placements =
-        calloc(profile->nodes.count + 1, sizeof(Placement));
-    builder->frames = calloc(profile->frames.count + 1, sizeof(OwnFrame));
-    builder->group_nodes = calloc(profile->groups.count + 1, sizeof(uint32_t));
     CallTree *tree = builder->tree;
-    /* Growing would copy them all. This leaves room for groups, or for a base. */
-    size_t room =
-        builder->options->inverted || builder->options->is_base ? 0 : profile->nodes.count * 3 / 2;
-    if (!placements || !builder->frames || !builder->group_nodes ||
-        ARRAY_RESERVE(&tree->nodes, room) < 0)
+    builder->shapes = calloc(profile->frames.count + 1, sizeof(*builder->shapes));
+    builder->modules = calloc(profile->frames.count + 1, sizeof(*builder->modules));
+    if (!builder->shapes || !builder->modules)
         return -ENOMEM;
     for (size_t i = 1; i < profile->frames.count; i++) {
         const Frame *frame = &profile->frames.items[i];
@@ -71,13 +69,32 @@ static int builder_prepare(Builder *builder) {
         ssize_t module = frame->module ? table_intern(&tree->modules, frame->module) : 0;
         if (name < 0 || module < 0)
             return -ENOMEM;
-        builder->frames[i] =
-            (OwnFrame){name, frame->module ? table_key(&tree->modules, module) : NULL};
+        builder->shapes[i] =
+            name << CLASS_BITS | (frame->kind == FRAME_KERNEL ? CLASS_KERNEL : CLASS_USER);
+        builder->modules[i] = frame->module ? table_key(&tree->modules, module) : NULL;
     }
+    return 0;
+}
+
+static int builder_prepare(Builder *builder) {
+    const CallTreeOptions *options = builder->options;
+    const Profile *profile = builder->profile;
+    if (identify_frames(builder) < 0)
+        return -ENOMEM;
+    if (!options->inverted && options->min_share > 0 &&
+        profile->nodes.count > MAX_NODES_TAKEN_WHOLE) {
+        if (narrow_frames_drop(profile, builder->shapes, options->min_share, &builder->wide) < 0)
+            return -ENOMEM;
+        profile = builder->profile = &builder->wide.profile;
+    }
+    float *weights = builder->weights = calloc(profile->nodes.count + 1, sizeof(*weights));
+    builder->group_nodes = calloc(profile->groups.count + 1, sizeof(uint32_t));
+    if (!weights || !builder->group_nodes)
+        return -ENOMEM;
     ARRAY_FOREACH(entry, &profile->entries)
-        placements[entry->node].weight += entry->amount.value;
+        weights[entry->node] += (float)entry->amount.value;
     for (size_t i = profile->nodes.count; i-- > 1;)
-        placements[profile->nodes.items[i].parent].weight += placements[i].weight;
+        weights[profile->nodes.items[i].parent] += weights[i];
     return 0;
 }
 
@@ -91,6 +108,7 @@ static ssize_t ensure_child(CallTree *tree, uint32_t parent, ssize_t name_id, No
             .name = table_key(&tree->names, name_id),
             .kind = FRAME_MARKER,
             .is_group = class == CLASS_GROUP,
+            .is_rest = class == CLASS_REST,
             .parent = parent,
         };
     return index;
@@ -99,18 +117,20 @@ static ssize_t ensure_child(CallTree *tree, uint32_t parent, ssize_t name_id, No
 static ssize_t ensure_frame(Builder *builder, uint32_t parent, uint32_t profile_node) {
     const Profile *profile = builder->profile;
     uint32_t frame_id = profile->nodes.items[profile_node].frame;
-    const Frame *frame = &profile->frames.items[frame_id];
     CallTree *tree = builder->tree;
-    ssize_t index = ensure_child(tree, parent, builder->frames[frame_id].name_id,
-                                 frame->kind == FRAME_KERNEL ? CLASS_KERNEL : CLASS_USER);
+    if (frame_id == profile->frames.count)
+        return ensure_child(tree, parent, table_intern(&tree->names, FRAME_NAME_PRUNED),
+                            CLASS_REST);
+    uint32_t shape = builder->shapes[frame_id];
+    ssize_t index = ensure_child(tree, parent, shape >> CLASS_BITS, shape % (1 << CLASS_BITS));
     /* A base's frame describes the node only where the present has none. */
-    uint64_t value = builder->options->is_base ? 0 : builder->placements[profile_node].weight;
+    uint64_t value = builder->options->is_base ? 0 : (uint64_t)builder->weights[profile_node];
     unsigned weight = 1 + weight_grade(value);
     if (index < 0 || weight <= tree->nodes.items[index].kind_weight)
         return index;
     CallNode *node = &tree->nodes.items[index];
-    node->module = builder->frames[frame_id].module;
-    node->kind = frame->kind;
+    node->module = builder->modules[frame_id];
+    node->kind = profile->frames.items[frame_id].kind;
     node->kind_weight = weight;
     return index;
 }
@@ -157,6 +177,12 @@ static uint64_t *self_of(const Builder *builder, size_t index) {
 }
 
 static int add_top_down(Builder *builder) {
+    size_t count = builder->profile->nodes.count;
+    builder->placements = calloc(count + 1, sizeof(Placement));
+    /* Growing would copy them all. This leaves room for groups, or for a base. */
+    if (!builder->placements ||
+        ARRAY_RESERVE(&builder->tree->nodes, builder->options->is_base ? 0 : count * 3 / 2) < 0)
+        return -ENOMEM;
     ARRAY_FOREACH(entry, &builder->profile->entries) {
         ssize_t node = ensure_group(builder, entry->group);
         if (node >= 0)
@@ -186,7 +212,7 @@ static int add_inverted(Builder *builder) {
         *self_of(builder, node) += value;
     }
 
-    double min_share = builder->options->min_share ?: DEFAULT_MIN_SHARE;
+    double min_share = builder->options->min_share ?: CALL_TREE_FINEST_SHARE;
     uint64_t least = (uint64_t)((double)scaled(builder, profile->coverage.value) * min_share);
     while (climbers.count > 0) {
         size_t kept = 0;
@@ -200,6 +226,10 @@ static int add_inverted(Builder *builder) {
         }
         climbers.count = kept;
         ARRAY_FOREACH(climber, &climbers) {
+            size_t ahead = MIN((size_t)(climber - climbers.items) + LOOK_AHEAD, kept - 1);
+            uint32_t soon = climbers.items[ahead].profile_node;
+            __builtin_prefetch(&profile->nodes.items[soon]);
+            __builtin_prefetch(&builder->weights[soon]);
             ssize_t caller = ensure_frame(builder, climber->node, climber->profile_node);
             if (caller < 0)
                 return (int)caller;
@@ -241,12 +271,12 @@ int call_tree_add(CallTree *tree, const Profile *profile, const CallTreeOptions 
 
 static int compare_names(const void *a, const void *b) {
     const CallNode *x = *(CallNode *const *)a, *y = *(CallNode *const *)b;
-    return strcmp(x->name, y->name) ?: COMPARE(x->kind, y->kind);
+    return COMPARE(+x->is_rest, +y->is_rest) ?: strcmp(x->name, y->name) ?: COMPARE(x->kind, y->kind);
 }
 
 static int compare_totals(const void *a, const void *b) {
     const CallNode *x = *(CallNode *const *)a, *y = *(CallNode *const *)b;
-    return COMPARE(y->total, x->total) ?: compare_names(a, b);
+    return COMPARE(+x->is_rest, +y->is_rest) ?: COMPARE(y->total, x->total) ?: compare_names(a, b);
 }
 
 static void link_first(CallNode *nodes, CallNode *node) {

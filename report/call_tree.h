@@ -13,6 +13,7 @@ typedef struct CallNode {
     FrameKind kind : 8;   /* of the frames that it merges, the heaviest one's */
     bool is_group : 1;    /* the root, an app or another key's value: no frame */
     bool is_cut : 1;      /* inverted, and too light to have its callers: `self` holds them */
+    bool is_rest : 1;     /* FRAME_NAME_PRUNED, for its parent's callees that are too narrow */
     uint16_t kind_weight; /* of that frame, roughly */
     uint32_t parent, first_child, next_sibling;
     uint64_t self, total;
@@ -26,6 +27,8 @@ typedef struct CallTree {
     TreeBuilder shape; /* finds a child by its name */
 } CallTree;
 
+#define CALL_TREE_FINEST_SHARE (1.0 / 65536)
+
 typedef struct CallTreeOptions {
     size_t key_count; /* how many of the profile's keys become levels */
     /* From the leaves to their callers. A node's `self` is then what has no further caller to
@@ -34,7 +37,8 @@ typedef struct CallTreeOptions {
     bool is_base;
     double scale; /* for the values; 0 means 1 */
     /* If inverted, nodes under this share of the whole are not expanded: what is below counts as
-     * their `self`. 0 means 1/65536. */
+     * their `self`. 0 means 1/65536. Else a large profile's narrower nodes may be left to one that
+     * `is_rest`, and 0 keeps all. */
     double min_share;
 } CallTreeOptions;
 

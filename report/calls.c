@@ -156,7 +156,7 @@ int calls_query_frame(const Query *query, const Frame *function, CallsIdentity i
     if (!counter.function)
         return error_out_of_memory(error);
     CLEANUP(calls_clear) Calls calls = {0};
-    ProfileOptions options = {.drain = count_part, .drain_context = &counter};
+    ProfileOptions options = {.drain = count_part, .drain_context = &counter, .may_estimate = true};
     int r = query_profile(query, &options, &calls.profile, error);
     if (r < 0)
         return r;

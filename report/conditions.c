@@ -28,8 +28,8 @@ static const Key keys[] = {{KEY_EVENT}, {KEY_HOST}, {KEY_CGROUP},
                            {KEY_APP},   {KEY_PID},  {KEY_LABEL, "kind"}};
 
 static void keep_selectors_of(Selection *selection, const char *counter) {
-    static const char *const never[] = {"event", "thread", "tid",     "cpu",
-                                        "label", "match",  "exclude", "frames"};
+    static const char *const never[] = {"event", "thread",  "tid",     "cpu",   "label",
+                                        "match", "exclude", "through", "frames"};
     static const char *const of_processes[] = {"user", "app", "process", "pid", "descendants"};
     static const char *const of_cgroups[] = {"unit", "cgroup", "container", "pod"};
     bool host_wide = startswith(counter, "host.") || streq(counter, EVENT_THROTTLED);

@@ -1,6 +1,7 @@
 #include "report/diff.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -94,8 +95,8 @@ static int query_side(void *argument) {
                                         &side->ranking->profile, &side->error);
     if (!side->comparison->with_stacks)
         return ranking_query(&side->query, grouping, side->ranking, &side->error);
-    return query_profile(&side->query, &(ProfileOptions){grouping->keys, grouping->key_count},
-                         &side->ranking->profile, &side->error);
+    ProfileOptions options = {grouping->keys, grouping->key_count, .may_estimate = true};
+    return query_profile(&side->query, &options, &side->ranking->profile, &side->error);
 }
 
 Query diff_base_query(const Diff *diff, const Query *present) {
@@ -284,13 +285,19 @@ int diff_query_with(const Request *request, const Query *query, DiffReader *read
     return compare_sides(&comparison, normalization, error);
 }
 
-int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, CallTree *tree) {
+int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, double min_share,
+                     CallTree *tree) {
     const Profile *present = &diff->present.profile, *base = &diff->base.profile;
+    /* What the two queries have freed would stay resident beside the tree. */
+    if (present->coverage.is_estimate || base->coverage.is_estimate)
+        malloc_trim(0);
     size_t key_count =
         present->groups.count > 1 || base->groups.count > 1 ? grouping->key_count : 0;
-    return call_tree_add(tree, present, &(CallTreeOptions){key_count, inverted})
-               ?: call_tree_add(tree, base,
-                                &(CallTreeOptions){key_count, inverted, true, diff->scale});
+    return call_tree_add(tree, present,
+                         &(CallTreeOptions){key_count, inverted, .min_share = min_share})
+               ?: call_tree_add(
+                      tree, base,
+                      &(CallTreeOptions){key_count, inverted, true, diff->scale, min_share});
 }
 
 static void warn_of_lengths(const Diff *diff, json_t *warnings) {

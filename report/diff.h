@@ -60,7 +60,8 @@ int diff_query_with(const Request *request, const Query *query, DiffReader *read
 /* Adds the stacks of diff_query_stacks() to an empty tree, below the grouping's keys. Where each
  * side has one group, such as an old and a new app, those levels are left out so that the sides
  * line up. */
-int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, CallTree *tree);
+int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, double min_share,
+                     CallTree *tree);
 
 /* The present side's summary_json(), with the base's as `base`, and `normalize` and `scale`. It
  * warns of both sides, and of the host's conditions in the present. */

@@ -25,7 +25,7 @@ static int compare_steps(Query query, Span span, nsec_t step, Span apart, double
     selection.since = span.since;
     selection.until = span.until;
     /* These would take reading stacks, and what is left varies as the whole does. */
-    selection.match.count = selection.exclude.count = 0;
+    selection.match.count = selection.exclude.count = selection.through.count = 0;
     selection.hides_idle = selection.ends_at_own = false;
     query.selection = &selection;
     CLEANUP(timeline_clear) Timeline timeline = {0};
@@ -58,8 +58,11 @@ static int find_variation(Query query, const Coverage *coverage, double *ret, Er
     *ret = -1;
     int r = 0;
     if (coverage->samples >= STEPS && weight_of(coverage) > 0 && length > 0) {
-        Span around = {window.since - NEIGHBOURS * length,
-                       window.since + (NEIGHBOURS + 1) * length};
+        /* Whole minutes are answered from sealed totals. */
+        nsec_t since =
+            window.since - (length % NSEC_PER_MINUTE ? 0 : window.since % NSEC_PER_MINUTE);
+        Span around = {since - NEIGHBOURS * length,
+                       since + (NEIGHBOURS + 1 + (since != window.since)) * length};
         query.files = (FileRange){0};
         if (length <= LONGEST_WITH_NEIGHBOURS && around.since > 0)
             r = compare_steps(query, around, length, window, ret, error);
@@ -75,6 +78,9 @@ int diff_find_noise(Diff *diff, const Query *query, Error *error) {
     double variation = 0, base_variation = 0;
     int r = diff->normalization == NORMALIZE_SHARE ? 0 : find_variation(*query, present, &variation, error) ?: find_variation(diff_base_query(diff, query), base, &base_variation, error);
     double weight = weight_of(present), base_weight = weight_of(base) * diff->scale;
+    /* A sample that stands for others of thinned data weighs as much as all of them. */
+    double drawn = present->drawn_squares / fmax((double)present->value, 1) +
+                   base->drawn_squares / fmax((double)base->value, 1) * diff->scale;
     double factor = noise_factor((double)diff->rows.count);
     ARRAY_FOREACH(row, &diff->rows) {
         /* Had nothing changed, both sides would have this much. */
@@ -82,8 +88,8 @@ int diff_find_noise(Diff *diff, const Query *query, Error *error) {
                other = fmax(base_weight,
                             base_weight > 0 ? share_of(row->base_self, row->base_samples) : 0);
         double usual = ((double)row->self + (double)row->base_self) / 2;
-        row->noise = scale_by(
-            1, factor * sqrt(usual * (own + other) + usual * usual * (variation + base_variation)));
+        row->noise = scale_by(1, factor * sqrt(usual * (own + other + drawn) +
+                                               usual * usual * (variation + base_variation)));
     }
     return r;
 }

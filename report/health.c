@@ -118,21 +118,21 @@ static json_t *store_json(const Coverage *coverage, Checked checked) {
     ARRAY_FOREACH(host, &coverage->hosts)
         if (!isempty(*host))
             json_array_append_new(hosts, json_text(*host));
-    return json_pack("{so so so so so so so so so so so so so so so}", "hosts", hosts, "oldest",
-                     json_time(store.first), "newest", json_time(store.last), "samples",
-                     json_amount(store.samples), "size", json_amount(store.size), "segments",
-                     json_amount(store.segments), "thinned_segments",
-                     json_amount(store.thinned_segments), "thinned_until",
-                     json_time(store.thinned_until), "damaged_places",
-                     json_amount(coverage->damage.count), "checked_size", json_amount(checked.size),
-                     "checked_share", share_or_null(checked.size, checked.total), "max_size",
-                     json_amount_or_null(store.max_size), "max_age",
-                     json_amount_or_null(store.max_age), "days_that_fit",
-                     days_that_fit(coverage, room, store.size - store.thinned_size,
-                                   MAX(store.first, store.thinned_until), store.last),
-                     "days_that_fit_thinned",
-                     days_that_fit(coverage, store.max_size - room, store.thinned_size, store.first,
-                                   store.thinned_until));
+    return json_pack(
+        "{so so so so so so so so so so so so so so so}", "hosts", hosts, "oldest",
+        json_time(store.first), "newest", json_time(store.last), "samples",
+        json_amount(store.samples), "size", json_amount(store.size + store.sums_size), "segments",
+        json_amount(store.segments), "thinned_segments", json_amount(store.thinned_segments),
+        "thinned_until", json_time(store.thinned_until), "damaged_places",
+        json_amount(coverage->damage.count), "checked_size", json_amount(checked.size),
+        "checked_share", share_or_null(checked.size, checked.total), "max_size",
+        json_amount_or_null(store.max_size), "max_age", json_amount_or_null(store.max_age),
+        "days_that_fit",
+        days_that_fit(coverage, room, store.size - store.thinned_size,
+                      MAX(store.first, store.thinned_until), store.last),
+        "days_that_fit_thinned",
+        days_that_fit(coverage, store.max_size - MIN(room + store.sums_size, store.max_size),
+                      store.thinned_size, store.first, store.thinned_until));
 }
 
 json_t *health_json(const Functions *functions, Checked checked) {

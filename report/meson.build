@@ -32,6 +32,7 @@ report = declare_dependency(
       'json.c',
       'known_events.c',
       'long_waits.c',
+      'narrow_frames.c',
       'noise.c',
       'numbers.c',
       'ranking.c',

@@ -130,7 +130,7 @@ static const char *why_no_line(const Frame *frame) {
     case FRAME_JIT:
         return "this kind of code never has one";
     default:
-        return "the daemon keeps callers' lines only with 'lines = all', and thinned data has none";
+        return "the daemon keeps callers' lines only with 'lines = all'";
     }
 }
 

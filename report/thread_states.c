@@ -16,6 +16,7 @@ typedef struct Builder {
     ThreadStates states;
     Table places; /* of ThreadKey, in the order of the threads */
     size_t spans_left;
+    uint64_t merged;
     Buffer name;
     bool failed;
 } Builder;
@@ -85,6 +86,7 @@ static ThreadState state_of(const Sample *sample) {
 
 static int add_sample(void *context, const Sample *sample) {
     Builder *builder = context;
+    builder->merged += sample->merged;
     if (!sample->process || sample->merged)
         return 0;
     if (builder->spans_left-- == 0)
@@ -192,6 +194,7 @@ int thread_states_query(const Query *query, size_t max_spans, ThreadStates *ret,
             r = error_out_of_memory(error);
     if (r < 0)
         return r;
+    builder.states.coverage.merged_left_out = builder.merged;
     ARRAY_SORT(&builder.states.threads, compare_threads);
     *ret = builder.states;
     builder.states = (ThreadStates){0};

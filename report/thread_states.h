@@ -46,8 +46,8 @@ typedef struct ThreadStates {
     Coverage coverage;
 } ThreadStates;
 
-/* The selection's own events do not count, and thinned data has no threads. Fails with -EDOM beyond
- * `max_spans`. */
+/* The selection's own events do not count, nor do samples that thinning has merged. Fails with
+ * -EDOM beyond `max_spans`. */
 int thread_states_query(const Query *query, size_t max_spans, ThreadStates *ret, Error *error);
 void thread_states_clear(ThreadStates *states);
 

@@ -17,6 +17,8 @@ static const struct {
     {NOTE_SNAPSHOT_DAMAGE, "the snapshot was made from a damaged store, so samples may be missing"},
     {NOTE_SNAPSHOT_THINNED, "the snapshot was made from thinned data, so its oldest samples have "
                             "no threads and are dated at their segment's start"},
+    {NOTE_SNAPSHOT_SUBSET, "the snapshot was made from thinned data, so each of its oldest samples "
+                           "stands for others of its process and second"},
     {NOTE_SNAPSHOT_SKIPPED, "the snapshot leaves out thinned data, which lacked the detail that "
                             "its selectors asked for"},
     {NOTE_SNAPSHOT_OVERLAP,
@@ -72,6 +74,20 @@ void warnings_add_damage(json_t *warnings, const Coverage *coverage, const Cover
                      count - DAMAGE_LISTED);
 }
 
+static void warn_of_estimate(const Coverage *coverage, json_t *warnings) {
+    if (coverage->drawn_squares > 0)
+        warnings_add(warnings,
+                     "this is an estimate from a subset of the %s, so a share may be off by %.2g "
+                     "points%s",
+                     coverage->is_estimate ? "stacks" : "samples", 100 * coverage_margin(coverage),
+                     coverage->is_estimate ? "; --exact reads them all" : "");
+    if (coverage->damaged_sum)
+        warnings_add(warnings,
+                     "%s is damaged, so the samples that it sums were read instead; delete it, and "
+                     "the daemon makes it again",
+                     coverage->damaged_sum);
+}
+
 static void warn_of_stores(const Coverage *coverage, json_t *warnings) {
     if (coverage->resolution > 0)
         warnings_add(warnings, "the window reaches thinned data, whose resolution is %s",
@@ -79,7 +95,10 @@ static void warn_of_stores(const Coverage *coverage, json_t *warnings) {
     if (coverage->thinned_skipped)
         warnings_add(warnings,
                      "thinned data up to %s is left out, as it lacks the detail that this asks for",
-                     time_format(coverage->store.thinned_until).text);
+                     time_format(coverage->store.only_totals_until).text);
+    if (coverage->merged_left_out > 0)
+        warnings_add(warnings, "%s samples are left out, as thinning has merged them",
+                     format_count(coverage->merged_left_out).text);
     if (coverage->undecided_value > 0)
         warnings_add(warnings,
                      "--match and --exclude cannot see all frames of thinned stacks that end in "
@@ -192,6 +211,7 @@ json_t *warnings_json(const Coverage *coverage) {
     json_t *warnings = json_array();
     warnings_add_damage(warnings, NULL, coverage);
     warn_of_stores(coverage, warnings);
+    warn_of_estimate(coverage, warnings);
     ARRAY_FOREACH(absence, &coverage->absences)
         warn_of_absence(coverage, absence, warnings);
     if (streq(coverage->event.name ?: "", "heap") && !coverage_find_event(coverage, "heap"))

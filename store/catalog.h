@@ -11,6 +11,7 @@ typedef struct CatalogEntry {
     uint64_t recorded; /* this writer's part of the tally "samples.stored" */
     bool is_stuck;     /* it cannot be rewritten, so it stays as it is until it is deleted */
     bool has_expired;
+    unsigned failed_sums; /* bits by level: what starts here cannot be part of such a sum */
 } CatalogEntry;
 
 /* Oldest first. */

@@ -128,6 +128,7 @@ static int folder_open(Folder *folder, Error *error) {
     }
     sink->limits = store_limits_resolve(&sink->wanted, sink->filesystem_size);
     scrubber_resume(&folder->scrubber, folder->fd);
+    (void)folder_load_sums(folder); /* the next check lists them again */
     return 0;
 }
 
@@ -139,6 +140,8 @@ static void folder_close(Folder *folder) {
     closep(&folder->journal_fd);
     closep(&folder->fd);
     array_clear(&folder->catalog);
+    array_clear(&folder->sums);
+    array_clear(&folder->rewrite.inputs);
     folder->known_limits = (StoreLimits){0};
     folder->used_when_full = 0;
     folder->is_shrinking = false;
@@ -191,6 +194,7 @@ static void count_removed(Folder *folder, const StoreFiles *files) {
         } else {
             extent_add(&extent, entry);
             recorded += entry->recorded;
+            folder_delete_sums_of(folder, entry->number, entry->number, 0);
         }
     }
     folder->catalog.count = kept;
@@ -233,6 +237,7 @@ static void check_files(Folder *folder, const struct stat *status) {
         ARRAY_PUSH(&files, (StoreFile){folder->catalog.items[folder->catalog.count - 1].number}) <
             0)
         return;
+    folder_list_sums(folder);
     count_removed(folder, &files);
 }
 

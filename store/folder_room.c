@@ -7,23 +7,32 @@
 #include "base/log.h"
 #include "store/folder_parts.h"
 #include "store/forecast.h"
+#include "store/sum_writer.h"
 
 #define MAX_CATCH_UP (3 * NSEC_PER_SEC)
+/* No more than one part in this many of the cap is deleted to make a sum. */
+#define MAX_SUM_SHARE 64
+
+static int write_draft(Rewrite *rewrite, const char *name, int output) {
+    if (rewrite->sum.level > 0)
+        return sum_write(rewrite->folder_fd, &rewrite->inputs, output, &rewrite->options,
+                         &rewrite->failed_input);
+    CLEANUP(closep) int input = openat(rewrite->folder_fd, name, O_RDONLY | O_CLOEXEC);
+    return input < 0 ? negative_errno() : seal_file(input, output, &rewrite->options);
+}
 
 static int rewrite_file(void *argument) {
-    const Rewrite *rewrite = argument;
+    Rewrite *rewrite = argument;
     /* A backlog can take many minutes of CPU time, which must not have the recorder's priority. */
     if (rewrite->is_backlog && gettid() != getpid() && getpriority(PRIO_PROCESS, gettid()) < 0)
         (void)setpriority(PRIO_PROCESS, gettid(), 0);
     malloc_trim(0); /* what the journal's tables took would stay resident beside ours */
-    StoreFileName name = store_file_name(rewrite->number);
-    CLEANUP(closep) int input = openat(rewrite->folder_fd, name.text, O_RDONLY | O_CLOEXEC);
-    if (input < 0)
-        return negative_errno();
+    StoreFileName name =
+        rewrite->sum.level > 0 ? sum_file_name(&rewrite->sum) : store_file_name(rewrite->number);
     CLEANUP(closep)
     int output = openat(rewrite->folder_fd, STORE_UNFINISHED_NAME,
                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_FILE_MODE);
-    int r = output < 0 ? negative_errno() : seal_file(input, output, &rewrite->options);
+    int r = output < 0 ? negative_errno() : write_draft(rewrite, name.text, output);
     malloc_trim(0); /* or the heap would keep its peak */
     if (r == 0 && (fsync(output) < 0 || renameat(rewrite->folder_fd, STORE_UNFINISHED_NAME,
                                                  rewrite->folder_fd, name.text) < 0))
@@ -35,6 +44,7 @@ static int rewrite_file(void *argument) {
 
 void folder_delete_file(Folder *folder, CatalogEntry *entry) {
     StoreFileName name = store_file_name(entry->number);
+    folder_delete_sums_of(folder, entry->number, entry->number, 0);
     if (unlinkat(folder->fd, name.text, 0) < 0 && errno != ENOENT)
         log_warning_errno(negative_errno(), "cannot delete %s/%s: %m", folder->path, name.text);
     catalog_remove(&folder->catalog, entry);
@@ -45,6 +55,11 @@ static int await_rewrite(Folder *folder) {
     if (!folder->rewriting.is_started)
         return 0;
     int r = task_wait(&folder->rewriting);
+    folder->may_lack_sums = true;
+    if (folder->rewrite.sum.level > 0) {
+        folder_note_sum(folder, &folder->rewrite, r);
+        return r;
+    }
     CatalogEntry *entry = catalog_find(&folder->catalog, folder->rewrite.number);
     StoreFileName name = store_file_name(folder->rewrite.number);
     if (!entry) { /* someone removed it meanwhile, and the rewrite may have brought it back */
@@ -73,7 +88,8 @@ void folder_cancel_rewrite(Folder *folder) {
 /* What counts against allowed(). */
 static uint64_t used(const Folder *folder) {
     bool counts_draft = folder->rewriting.is_started && !folder->is_shrinking;
-    return retention_used(&folder->catalog) + (counts_draft ? folder->rewrite.options.max_size : 0);
+    return retention_used(&folder->catalog) + folder_size_of_sums(folder) +
+           (counts_draft ? folder->rewrite.options.max_size : 0);
 }
 
 static uint64_t allowed(const Folder *folder) {
@@ -81,7 +97,8 @@ static uint64_t allowed(const Folder *folder) {
 }
 
 static void start_shrinking(Folder *folder) {
-    uint64_t size = MAX(retention_used(&folder->catalog), folder->sink.limits.max_size);
+    uint64_t size = MAX(retention_used(&folder->catalog) + folder_size_of_sums(folder),
+                        folder->sink.limits.max_size);
     folder->ceiling = size + size / 2;
     folder->is_shrinking = true;
 }
@@ -101,7 +118,10 @@ static void log_deletion(const Folder *folder, const Deletion *deletion, const c
 }
 
 static void delete_history(Folder *folder, uint64_t number, Deletion *deletion) {
-    if (folder->rewriting.is_started && folder->rewrite.number == number)
+    const Rewrite *rewrite = &folder->rewrite;
+    if (folder->rewriting.is_started &&
+        (rewrite->sum.level > 0 ? rewrite->sum.first <= number && number <= rewrite->sum.last
+                                : rewrite->number == number))
         folder_cancel_rewrite(folder);
     CatalogEntry *entry = catalog_find(&folder->catalog, number);
     if (!entry)
@@ -196,10 +216,36 @@ static void start_rewrite(Folder *folder, const CatalogEntry *entry) {
     Rewrite *rewrite = &folder->rewrite;
     rewrite->folder_fd = folder->fd;
     rewrite->number = entry->number;
+    rewrite->sum = (SumFile){0};
+    folder_delete_sums_of(folder, entry->number, entry->number, 0);
     rewrite->is_backlog = folder->is_shrinking;
     rewrite->options = (SealOptions){.thin = entry->header.flags & SEGMENT_SEALED,
                                      .max_size = room_to_rewrite(entry),
                                      .stop = &rewrite->stop};
+    atomic_store(&rewrite->stop, false);
+    task_start(&folder->rewriting, rewrite_file, rewrite);
+}
+
+/* A full store deletes its oldest files for a sum's room, but never shrinks for it. */
+static void start_sum(Folder *folder) {
+    Rewrite *rewrite = &folder->rewrite;
+    if (!folder_plan_sum(folder, &rewrite->inputs))
+        return;
+    uint64_t size = 0;
+    ARRAY_FOREACH(input, &rewrite->inputs)
+        size += input->size;
+    uint64_t room = retention_charge(size + KIB * rewrite->inputs.count);
+    if (used(folder) + room > allowed(folder) &&
+        (room > allowed(folder) / MAX_SUM_SHARE || !can_delete_for(folder, room) ||
+         !delete_for(folder, room) ||
+         !catalog_find(&folder->catalog, rewrite->inputs.items->first)))
+        return;
+    const SumFile *first = rewrite->inputs.items, *last = first + rewrite->inputs.count - 1;
+    rewrite->folder_fd = folder->fd;
+    rewrite->sum = (SumFile){first->first, last->last, .level = first->level + 1};
+    rewrite->failed_input = 0;
+    rewrite->is_backlog = true;
+    rewrite->options = (SealOptions){.max_size = room, .stop = &rewrite->stop};
     atomic_store(&rewrite->stop, false);
     task_start(&folder->rewriting, rewrite_file, rewrite);
 }
@@ -333,9 +379,11 @@ void folder_apply_limits(Folder *folder) {
         folder->used_when_full = 0;
     expire(folder);
     /* What failed for lack of room is tried again after the next flush. */
-    if (!folder->rewriting.is_started && (has_freed || !lacks_resources(r)))
-        (void)start_next_rewrite(folder);
-    folder->sink.has_backlog = folder->is_shrinking && folder->rewriting.is_started;
+    if (!folder->rewriting.is_started && (has_freed || !lacks_resources(r)) &&
+        !start_next_rewrite(folder) && !folder->is_shrinking && folder->used_when_full == 0)
+        start_sum(folder);
+    folder->sink.has_backlog =
+        folder->rewriting.is_started && (folder->is_shrinking || folder->rewrite.sum.level > 0);
 }
 
 /* A journal that cannot be sealed is still readable, and the next writer tries again. */
@@ -346,7 +394,7 @@ void folder_settle(Folder *folder) {
            task_wait_until(&folder->rewriting, deadline) && !lacks_resources(await_rewrite(folder)))
         (void)start_next_rewrite(folder);
 
-    if (folder->rewrite.options.thin)
+    if (folder->rewrite.options.thin || folder->rewrite.sum.level > 0)
         folder_cancel_rewrite(folder);
     (void)await_rewrite(folder);
     for (const CatalogEntry *entry; (entry = next_to_seal(folder));) {

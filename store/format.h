@@ -3,7 +3,8 @@
  * A file is a run of segments. A segment is a header and batches; a batch is an index and the parts
  * that it lists; indexes and parts are checksummed zstd frames of column sets. A segment starts
  * life as a journal, with a batch for each flush. Sealing rewrites it as one batch, tightly coded
- * and with totals. Thinning rewrites it again without its samples. One reader serves all three. */
+ * and with totals. Thinning rewrites it again with a subset of its samples. One reader serves all
+ * three. */
 #pragma once
 
 #include "base/units.h"
@@ -19,6 +20,11 @@ enum {
     SEGMENT_SEALED = 1 << 0,
     SEGMENT_THINNED = 1 << 1,
     SEGMENT_KNOWN_FLAGS = SEGMENT_SEALED | SEGMENT_THINNED,
+};
+
+/* A reader may ignore these. */
+enum {
+    SEGMENT_HAS_SUBSET = 1 << 0, /* the first release thinned without keeping one */
 };
 
 /* As it lies on disk. Every later version keeps its size, magic, version and checksum. */

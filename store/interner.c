@@ -188,7 +188,7 @@ ssize_t interner_source(Interner *interner, const Sample *sample, const char *ho
     return intern_record(interner, &interner->sources, &source_layout, &key);
 }
 
-static ssize_t intern_frame(Interner *interner, Frame *frame) {
+ssize_t interner_frame(Interner *interner, Frame *frame) {
     if (frame->memo.dictionary == interner->serial)
         return frame->memo.id;
     Frame key = *frame;
@@ -209,7 +209,7 @@ static ssize_t intern_at_line(Interner *interner, uint32_t function, uint32_t li
 }
 
 static ssize_t intern_child(Interner *interner, uint32_t parent, Frame *frame, uint32_t line) {
-    ssize_t id = intern_frame(interner, frame);
+    ssize_t id = interner_frame(interner, frame);
     if (id >= 0 && line)
         id = intern_at_line(interner, id, line);
     if (id < 0)

@@ -29,6 +29,7 @@ ssize_t interner_host(Interner *interner, const char *host);
 ssize_t interner_process(Interner *interner, ProcessInfo *process);
 ssize_t interner_cgroup(Interner *interner, CgroupInfo *cgroup);
 ssize_t interner_source(Interner *interner, const Sample *sample, const char *host);
+ssize_t interner_frame(Interner *interner, Frame *frame);
 ssize_t interner_stack(Interner *interner, Frame *const *stack, const uint32_t *lines,
                        size_t depth);
 

@@ -15,6 +15,7 @@ typedef struct StoreLimits {
     nsec_t segment_span; /* an hour */
     /* It may be a slip, so what was stored under another age limit keeps that one. */
     bool max_age_is_ambiguous;
+    uint64_t samples_per_sum; /* fewer are not worth summing: a million */
 } StoreLimits;
 
 /* Logs the history that a writer with these limits would thin or delete because they are new. It

@@ -14,6 +14,26 @@ StoreFileName store_file_name(uint64_t number) {
     return name;
 }
 
+StoreFileName sum_file_name(const SumFile *sum) {
+    StoreFileName name;
+    (void)snprintf(name.text, sizeof(name.text), "%013" PRIu64 "-%013" PRIu64 ".%u.sum", sum->first,
+                   sum->last, sum->level);
+    return name;
+}
+
+/* A segment's file gives level 0. Returns whether the name is that of either. */
+static bool parse_name(const char *name, SumFile *ret) {
+    char *rest;
+    *ret = (SumFile){.first = strtoull(name, &rest, 10)};
+    if (*rest != '-') {
+        ret->last = ret->first;
+        return streq(name, store_file_name(ret->first).text);
+    }
+    ret->last = strtoull(rest + 1, &rest, 10);
+    ret->level = *rest == '.' ? strtoul(rest + 1, NULL, 10) : 0;
+    return ret->level > 0 && ret->level <= SUM_MAX_LEVEL && streq(name, sum_file_name(ret).text);
+}
+
 int store_filesystem_size(int folder_fd, uint64_t *ret) {
     struct statvfs status;
     if (fstatvfs(folder_fd, &status) < 0)
@@ -27,7 +47,12 @@ static int compare_files(const void *left, const void *right) {
     return COMPARE(a->number, b->number);
 }
 
-int store_list_range(int folder_fd, FileRange range, StoreFiles *files) {
+static int compare_sums(const void *left, const void *right) {
+    const SumFile *a = left, *b = right;
+    return COMPARE(a->first, b->first) ?: COMPARE(b->level, a->level);
+}
+
+int store_list_range(int folder_fd, FileRange range, StoreFiles *files, SumFiles *sums) {
     CLEANUP(closep) int fd = openat(folder_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder)
@@ -35,20 +60,26 @@ int store_list_range(int folder_fd, FileRange range, StoreFiles *files) {
     (void)TAKE_FD(fd);
 
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        uint64_t number = strtoull(entry->d_name, NULL, 10);
+        SumFile file;
         struct stat status;
-        if (number < range.first || number >= (range.end ?: INT64_MAX) ||
-            !streq(entry->d_name, store_file_name(number).text))
+        if (!parse_name(entry->d_name, &file) || file.first < range.first ||
+            file.last >= (range.end ?: INT64_MAX) || (file.level > 0 ? !sums : !files))
             continue;
         if (fstatat(folder_fd, entry->d_name, &status, 0) < 0) {
             if (errno == ENOENT) /* retention was quicker */
                 continue;
             return negative_errno();
         }
-        if (S_ISREG(status.st_mode) && ARRAY_PUSH(files, (StoreFile){number, status.st_size}) < 0)
+        file.size = status.st_size;
+        if (S_ISREG(status.st_mode) &&
+            (file.level > 0 ? ARRAY_PUSH(sums, file)
+                            : ARRAY_PUSH(files, (StoreFile){file.first, file.size})) < 0)
             return -ENOMEM;
     }
-    ARRAY_SORT(files, compare_files);
+    if (files)
+        ARRAY_SORT(files, compare_files);
+    if (sums)
+        ARRAY_SORT(sums, compare_sums);
     return 0;
 }
 

@@ -12,8 +12,18 @@ typedef struct StoreFile {
 
 typedef ARRAY(StoreFile) StoreFiles;
 
+/* FIRST-LAST.LEVEL.sum stands for the files with those numbers and all between: see store/sum.h. */
+typedef struct SumFile {
+    uint64_t first, last, size;
+    unsigned level;
+} SumFile;
+
+#define SUM_MAX_LEVEL 4
+
+typedef ARRAY(SumFile) SumFiles;
+
 typedef struct StoreFileName {
-    char text[32];
+    char text[64];
 } StoreFileName;
 
 /* Files by number. `end` is excluded, and 0 is no limit. */
@@ -22,15 +32,16 @@ typedef struct FileRange {
 } FileRange;
 
 StoreFileName store_file_name(uint64_t number);
+StoreFileName sum_file_name(const SumFile *sum);
 
 /* The size of the folder's filesystem; UINT64_MAX where it has none. */
 int store_filesystem_size(int folder_fd, uint64_t *ret);
 
-/* Oldest first. */
-int store_list_range(int folder_fd, FileRange range, StoreFiles *files);
+/* Oldest first, and of the sums that start alike the highest first. Either may be NULL. */
+int store_list_range(int folder_fd, FileRange range, StoreFiles *files, SumFiles *sums);
 
 static inline int store_list(int folder_fd, StoreFiles *files) {
-    return store_list_range(folder_fd, (FileRange){0}, files);
+    return store_list_range(folder_fd, (FileRange){0}, files, NULL);
 }
 
 /* The file in a folder that a rewrite or an import is built in. */

@@ -1,4 +1,4 @@
-store_dependencies = [base, libzstd]
+store_dependencies = [base, libm, libzstd]
 store = declare_dependency(
   link_with: static_library(
     'store',
@@ -10,6 +10,7 @@ store = declare_dependency(
       'column_set.c',
       'folder.c',
       'folder_room.c',
+      'folder_sums.c',
       'forecast.c',
       'format.c',
       'interner.c',
@@ -21,8 +22,14 @@ store = declare_dependency(
       'rows.c',
       'scrubber.c',
       'seal.c',
+      'sealed_parts.c',
       'segment.c',
       'sink.c',
+      'subset.c',
+      'sum.c',
+      'sum_segment.c',
+      'sum_writer.c',
+      'thinning.c',
       'totals.c',
       'tree.c',
       'tree_builder.c',

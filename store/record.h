@@ -75,7 +75,7 @@ typedef struct Sample {
     size_t depth;
     /* Only for a writer, and may be NULL: where not 0, each frame's line in place of its own. */
     const uint32_t *lines;
-    uint64_t merged;    /* 0, or how many samples of a thinned segment this one sums */
+    uint64_t merged;    /* 0, or how many samples of thinned data this one stands for */
     bool has_fine_time; /* else `time` is kept to the millisecond, which takes less room */
 } Sample;
 

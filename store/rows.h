@@ -35,8 +35,15 @@ static inline bool row_is_interval(const Row *row, const EventType *event) {
     return event->shape == SHAPE_INTERVAL && row->duration > 0;
 }
 
-/* What a sample adds to a sum of durations. A latency is that of each request that it counts. */
+static inline bool event_is_in_time(const EventType *event) {
+    return streq(event->unit, "nanoseconds");
+}
+
+/* What a sample adds to a sum of durations. A latency is that of each request that it counts, and
+ * merged waits span more than their own lengths. */
 static inline uint64_t row_total_duration(const Row *row, const EventType *event) {
+    if (row->merged > 1 && event->shape == SHAPE_INTERVAL && event_is_in_time(event))
+        return row->value;
     return (uint64_t)row->duration * (event->shape == SHAPE_POINT ? MAX(row->count, 1) : 1);
 }
 

@@ -1,17 +1,13 @@
 /* Two passes over the samples. The first counts them by node and sums them; with those counts the
  * tree is written, which gives each stack its code; the second writes the samples with the codes.
- * Memory follows the tree and the totals, never the number of samples. */
+ * Thinning draws the same subset in both. Memory follows the tree and the totals, never the number
+ * of samples. */
 #include "store/seal.h"
 
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "store/totals.h"
-#include "store/tree_builder.h"
-
-enum {
-    THINNED_MAX_NODES = 32768
-};
+#include "store/sealed_parts.h"
+#include "store/thinning.h"
 
 typedef struct Sealer {
     Segment *segment;
@@ -19,12 +15,9 @@ typedef struct Sealer {
     Batch batch;
     Totals totals;
     Rows read, kept;
-    bool *has_totals;   /* by event */
-    EventStats *stats;  /* by event */
-    uint32_t *codes;    /* by node: first the number of rows, then the code */
-    uint64_t *weights;  /* by node of the merged tree, for thinning */
-    uint32_t *survivor; /* by node of the input: what stands for it in the thinned tree */
-    uint32_t pruned_frame;
+    bool *has_totals;  /* by event */
+    EventStats *stats; /* by event */
+    uint32_t *codes;   /* by node: first the number of rows, then the code */
 } Sealer;
 
 typedef int (*RowStep)(Sealer *sealer, Row *row);
@@ -37,8 +30,6 @@ static void sealer_clear(Sealer *sealer) {
     free(sealer->has_totals);
     free(sealer->stats);
     free(sealer->codes);
-    free(sealer->weights);
-    free(sealer->survivor);
 }
 
 static int sealer_init(Sealer *sealer) {
@@ -56,144 +47,98 @@ static int sealer_init(Sealer *sealer) {
     return totals_init(&sealer->totals, segment, sealer->thin);
 }
 
-static int compare_frame_ids(const void *left, const void *right, void *frames) {
-    const Frame *frame = frames;
-    return frame_compare(&frame[*(const uint32_t *)left], &frame[*(const uint32_t *)right]);
+static int sort_frames(Segment *segment) {
+    CLEANUP(freep) uint32_t *new_ids = calloc(segment->frames.count + 1, sizeof(*new_ids));
+    return new_ids ? sealed_sort_frames(segment, new_ids) : -ENOMEM;
 }
 
-static int add_pruned_frame(Sealer *sealer) {
-    const Frame marker = {.name = FRAME_NAME_PRUNED, .kind = FRAME_MARKER};
-    Segment *segment = sealer->segment;
-    for (sealer->pruned_frame = 0; sealer->pruned_frame < segment->frames.count;
-         sealer->pruned_frame++)
-        if (frame_compare(&segment->frames.items[sealer->pruned_frame], &marker) == 0)
-            return 0;
-    return ARRAY_PUSH(&segment->frames, marker);
+static int step_rows(Sealer *sealer, RowStep step) {
+    int r = 0;
+    for (size_t i = 0; step && r == 0 && i < sealer->read.count; i++)
+        r = step(sealer, &sealer->read.items[i]);
+    return r;
 }
 
-/* In order, names share their starts and a function's frames are neighbours. A thinned tree has no
- * room for lines, so there a function's frames become one, and siblings may then be alike. */
-static int sort_frames(Sealer *sealer) {
-    Segment *segment = sealer->segment;
-    size_t count = segment->frames.count;
-    CLEANUP(freep) uint32_t *order = calloc(2 * count + 1, sizeof(*order));
-    CLEANUP(freep) Frame *sorted = calloc(count + 1, sizeof(*sorted));
-    if (!order || !sorted)
-        return -ENOMEM;
-    uint32_t *new_id = order + count;
-    for (size_t i = 0; i < count; i++) {
-        order[i] = i;
-        if (sealer->thin)
-            segment->frames.items[i].source_line = 0;
-    }
-    qsort_r(order, count, sizeof(*order), compare_frame_ids, segment->frames.items);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const Frame *frame = &segment->frames.items[order[i]];
-        if (!sealer->thin || kept == 0 || frame_compare(&sorted[kept - 1], frame) != 0)
-            sorted[kept++] = *frame;
-        new_id[order[i]] = kept - 1;
-    }
-
-    for (size_t i = 1; i < segment->tree.count; i++)
-        segment->tree.items[i].frame = new_id[segment->tree.items[i].frame];
-    if (sealer->thin)
-        sealer->pruned_frame = new_id[sealer->pruned_frame];
-    free(segment->frames.items);
-    segment->frames.items = TAKE_PTR(sorted);
-    segment->frames.count = kept;
-    segment->frames.capacity = count + 1;
-    return 0;
-}
-
-static void write_dictionary(Sealer *sealer) {
-    const Segment *segment = sealer->segment;
-    Payload *payload = &sealer->batch.payload;
-    layout_write(&process_layout, segment->processes.items, segment->processes.count, payload);
-    layout_write(&cgroup_layout, segment->cgroups.items, segment->cgroups.count, payload);
-    layout_write(&label_layout, segment->labels.items, segment->labels.count, payload);
-    layout_write(&source_layout, segment->sources.items, segment->sources.count, payload);
-    batch_add_part(&sealer->batch, (Part){.kind = PART_SOURCES, .event = PART_ANY_EVENT});
-    layout_write(&frame_layout, segment->frames.items, segment->frames.count, payload);
-    batch_add_part(&sealer->batch, (Part){.kind = PART_FRAMES, .event = PART_ANY_EVENT});
-}
-
-static int for_each_row(Sealer *sealer, RowStep step) {
+/* `of_all`, which may be NULL, gets every row. `of_kept` gets those that are to be written. */
+static int for_each_row(Sealer *sealer, RowStep of_all, RowStep of_kept) {
     ARRAY_FOREACH(part, &sealer->segment->index.parts) {
         if (part->kind != PART_SAMPLES)
             continue;
-        int r = segment_read_rows(sealer->segment, part, &sealer->read);
-        for (size_t i = 0; r == 0 && i < sealer->read.count; i++)
-            r = step(sealer, &sealer->read.items[i]);
-        if (r < 0)
+        int r =
+            segment_read_rows(sealer->segment, part, &sealer->read) ?: step_rows(sealer, of_all);
+        if (r == 0 && sealer->thin)
+            r = thinning_apply(&sealer->totals, sealer->has_totals, &sealer->read);
+        if (r < 0 || (r = step_rows(sealer, of_kept)) < 0)
             return r;
     }
     array_clear(&sealer->read); /* memory peaks between the passes */
     return 0;
 }
 
-static int count_row(Sealer *sealer, Row *row) {
+static int sum_row(Sealer *sealer, Row *row) {
     event_stats_add(&sealer->stats[row->event], row,
                     &sealer->segment->index.events.items[row->event]);
-    /* Thinned, a stack has a row for each process at most, so one class serves all. */
-    sealer->codes[row->stack] = sealer->thin ? 1 : sealer->codes[row->stack] + 1;
     return sealer->has_totals[row->event] ? totals_add(&sealer->totals, row) : 0;
 }
 
-/* Each event has an equal say in what stays, and a gauge's stacks stay in any case. */
-static int weigh_row(Sealer *sealer, Row *row) {
-    const uint64_t whole = (uint64_t)1 << 40;
-    uint64_t samples = sealer->stats[row->event].samples ?: 1;
-    sealer->weights[sealer->survivor[row->stack]] +=
-        sealer->has_totals[row->event] ? whole / samples : whole;
+static int count_row(Sealer *sealer, Row *row) {
+    sealer->codes[row->stack]++;
     return 0;
 }
 
-/* Fills `survivor` with each node's place in the merged tree. */
-static int merge_alike_siblings(Sealer *sealer, Tree *ret) {
-    const Tree *whole = &sealer->segment->tree;
-    CLEANUP(tree_builder_clear) TreeBuilder builder;
-    ssize_t id = tree_builder_init(&builder);
-    for (size_t i = 1; id >= 0 && i < whole->count; i++) {
-        Node node = {sealer->survivor[whole->items[i].parent], whole->items[i].frame};
-        sealer->survivor[i] = id = tree_builder_add(&builder, node);
-    }
-    *ret = builder.tree;
-    builder.tree = (Tree){0};
-    return id < 0 ? -ENOMEM : 0;
+/* For each node that a kept row's stack goes through: 1. Or NULL. */
+static uint32_t *mark_reached(const Sealer *sealer) {
+    const Tree *tree = &sealer->segment->tree;
+    uint32_t *marks = calloc(tree->count, sizeof(*marks));
+    for (size_t i = tree->count; marks && i-- > 1;)
+        if (marks[i] || sealer->codes[i])
+            marks[i] = marks[tree->items[i].parent] = 1;
+    return marks;
 }
 
-static int prune(Sealer *sealer, Tree *tree) {
-    CLEANUP(freep) uint32_t *pruned = calloc(tree->count, sizeof(*pruned));
-    sealer->weights = calloc(tree->count, sizeof(*sealer->weights));
-    if (!pruned || !sealer->weights)
+/* Every function keeps a frame for its totals. Its others go if no kept row has them. */
+static int drop_unreached_frames(Sealer *sealer) {
+    Segment *segment = sealer->segment;
+    Frame *frames = segment->frames.items;
+    CLEANUP(freep) uint32_t *reached = mark_reached(sealer);
+    CLEANUP(freep) uint32_t *new_ids = calloc(segment->frames.count + 1, sizeof(*new_ids));
+    if (!reached || !new_ids)
         return -ENOMEM;
-    int r =
-        for_each_row(sealer, weigh_row)
-            ?: tree_prune(tree, sealer->weights, THINNED_MAX_NODES, sealer->pruned_frame, pruned);
-    free(TAKE_PTR(sealer->weights));
-    for (size_t i = 0; i < sealer->segment->tree.count; i++)
-        sealer->survivor[i] = pruned[sealer->survivor[i]];
-    return r;
+    for (size_t i = 1; i < segment->tree.count; i++)
+        new_ids[segment->tree.items[i].frame] |= reached[i];
+    size_t kept = 0;
+    for (size_t i = 0; i < segment->frames.count; i++) {
+        if (new_ids[i] || kept == 0 || !frames_are_one_function(&frames[kept - 1], &frames[i]))
+            frames[kept++] = frames[i];
+        new_ids[i] = kept - 1;
+    }
+    segment->frames.count = kept;
+    for (size_t i = 1; i < segment->tree.count; i++)
+        segment->tree.items[i].frame = new_ids[segment->tree.items[i].frame];
+    return 0;
 }
 
 /* The segment keeps its own tree, which the second pass reads by. */
 static int write_thinned_tree(Sealer *sealer) {
     const Tree *whole = &sealer->segment->tree;
+    CLEANUP(freep) uint32_t *new_ids = mark_reached(sealer);
     CLEANUP(array_clear) Tree tree = {0};
-    sealer->survivor = calloc(whole->count, sizeof(*sealer->survivor));
-    int r =
-        sealer->survivor ? merge_alike_siblings(sealer, &tree) ?: prune(sealer, &tree) : -ENOMEM;
+    CLEANUP(array_clear) ARRAY(uint32_t) codes = {0};
+    int r = new_ids ? ARRAY_PUSH(&tree, (Node){0}) ?: ARRAY_PUSH(&codes, 0) : -ENOMEM;
     if (r < 0)
         return r;
-
-    /* A survivor never has a higher id than the node that it stands for. */
-    for (size_t i = 0; i < whole->count; i++) {
-        uint32_t is_used = sealer->codes[i];
-        sealer->codes[i] = 0;
-        sealer->codes[sealer->survivor[i]] |= is_used;
+    new_ids[0] = 0;
+    for (size_t i = 1; r == 0 && i < whole->count; i++) {
+        if (!new_ids[i])
+            continue;
+        new_ids[i] = tree.count;
+        r = ARRAY_PUSH(&tree, (Node){new_ids[whole->items[i].parent], whole->items[i].frame})
+                ?: ARRAY_PUSH(&codes, sealer->codes[i]);
     }
-    return tree_write(&tree, sealer->segment->frames.count, sealer->codes, &sealer->batch.payload);
+    r = r ?: tree_write(&tree, sealer->segment->frames.count, codes.items, &sealer->batch.payload);
+    for (size_t i = 0; r == 0 && i < whole->count; i++)
+        sealer->codes[i] = codes.items[new_ids[i]];
+    return r;
 }
 
 static int write_tree(Sealer *sealer) {
@@ -213,13 +158,10 @@ static void write_kept_rows(Sealer *sealer) {
 }
 
 static int keep_row(Sealer *sealer, Row *row) {
-    row->stack = sealer->codes[sealer->thin ? sealer->survivor[row->stack] : row->stack];
+    row->stack = sealer->codes[row->stack];
     row->wait = row->wait != 0;
-    if (sealer->has_totals[row->event]) {
-        int r = totals_add_stack(&sealer->totals, row);
-        if (r < 0 || sealer->thin)
-            return r;
-    }
+    if (sealer->has_totals[row->event] && totals_add_stack(&sealer->totals, row) < 0)
+        return -ENOMEM;
     if (sealer->kept.count == ROWS_PER_PART)
         write_kept_rows(sealer);
     return ARRAY_PUSH(&sealer->kept, *row);
@@ -316,15 +258,16 @@ static int fill_index(Sealer *sealer) {
 
 static int write_parts(Sealer *sealer) {
     Batch *batch = &sealer->batch;
-    int r = (sealer->thin ? add_pruned_frame(sealer) : 0) ?: sort_frames(sealer);
+    int r = sort_frames(sealer->segment)
+                ?: sealer_init(sealer)
+                ?: for_each_row(sealer, sum_row, count_row)
+                ?: (sealer->thin ? drop_unreached_frames(sealer) : 0);
     if (r < 0)
         return r;
-    write_dictionary(sealer);
-    r = sealer_init(sealer)
-            ?: for_each_row(sealer, count_row)
-            ?: totals_write_functions(&sealer->totals, batch)
+    sealed_add_dictionary(sealer->segment, batch);
+    r = totals_write_functions(&sealer->totals, batch)
             ?: totals_write_minutes(&sealer->totals, batch)
-            ?: write_tree(sealer) ?: for_each_row(sealer, keep_row);
+            ?: write_tree(sealer) ?: for_each_row(sealer, NULL, keep_row);
     if (r < 0)
         return r;
     write_kept_rows(sealer);
@@ -334,28 +277,17 @@ static int write_parts(Sealer *sealer) {
 
 static int seal_segment(Segment *segment, bool thin, int output, uint64_t *room) {
     CLEANUP(sealer_clear) Sealer sealer = {.segment = segment, .thin = thin, .batch.tight = true};
-    CLEANUP(buffer_clear) Buffer head = {0};
     int r = segment_load_tree(segment);
     if (r < 0 || segment->damage || segment->usable_batches == 0)
         return segment->damage ? -EBADMSG : r;
-    r = write_parts(&sealer) ?: fill_index(&sealer) ?: batch_finish(&sealer.batch, &head);
+    r = write_parts(&sealer) ?: fill_index(&sealer);
     if (r < 0 || segment->damage)
         return r ?: -EBADMSG;
-
-    const Buffer *parts = &sealer.batch.parts;
     SegmentHeader header = segment->header;
     header.flags = SEGMENT_SEALED | (thin ? SEGMENT_THINNED : 0);
-    header.compatible_flags = 0; /* whatever a later release meant by them was not copied */
-    header.size = sizeof(header) + head.bytes.count + parts->bytes.count;
-    header.samples = 0;
-    index_summarize(&sealer.batch.index, &header);
-    segment_header_finish(&header);
-    if (header.size > *room)
-        return -EFBIG;
-    *room -= header.size;
-    return file_write_all(output, &header, sizeof(header))
-               ?: file_write_all(output, head.bytes.items, head.bytes.count)
-               ?: file_write_all(output, parts->bytes.items, parts->bytes.count);
+    /* Whatever a later release meant by others was not copied. */
+    header.compatible_flags = thin ? SEGMENT_HAS_SUBSET : 0;
+    return sealed_write(&sealer.batch, header, output, room);
 }
 
 int seal_file(int input, int output, const SealOptions *options) {

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 typedef struct SealOptions {
-    /* Keeps only totals of the events that have stacks, and the heavier part of the tree. */
+    /* Of the events that have stacks, keeps totals and a subset: see store/thinning.h. */
     bool thin;
     uint64_t max_size;       /* of the output, or 0 */
     const atomic_bool *stop; /* may be NULL */

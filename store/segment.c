@@ -185,7 +185,7 @@ int segment_load_index(Segment *segment) {
     return absorb_damage(segment, offset, MIN(r, 0));
 }
 
-static bool header_is_sound(const SegmentHeader *header) {
+bool segment_header_is_sound(const SegmentHeader *header) {
     bool is_sealed = header->flags & SEGMENT_SEALED;
     return header->version > 0 && header->first >= 0 && header->first <= header->last &&
            header->last <= STORE_MAX_TIME && header->uptime >= 0 &&
@@ -213,7 +213,7 @@ int segment_open(int fd, uint64_t file_size, uint64_t offset, Segment *ret) {
         ret->header = header;
         return -EPROTONOSUPPORT;
     }
-    if (!is_intact || !header_is_sound(&header)) {
+    if (!is_intact || !segment_header_is_sound(&header)) {
         ret->has_index = true;
         if (offset > 0 || !is_zero_from(ret, 0))
             note_damage(ret, offset, "the segment's header is damaged");
@@ -229,6 +229,19 @@ int segment_open(int fd, uint64_t file_size, uint64_t offset, Segment *ret) {
     else
         note_damage(ret, file_size, DAMAGE_CUT);
     return 0;
+}
+
+int segment_open_outline(int fd, uint64_t file_size, uint64_t index_offset,
+                         const SegmentHeader *header, uint64_t offset, Segment *ret) {
+    *ret = (Segment){.fd = fd,
+                     .offset = index_offset - sizeof(*header),
+                     .file_size = file_size,
+                     .header = *header};
+    int r = segment_load_index(ret);
+    ret->fd = -1;
+    ret->offset = offset;
+    ret->end = offset + header->size;
+    return r;
 }
 
 typedef int (*PartLoader)(Segment *segment, Cursor *payload, void *context);
@@ -410,14 +423,16 @@ int segment_read_function_totals(Segment *segment, const Part *part, FunctionTot
     return absorb_damage(segment, part->offset, r);
 }
 
+int segment_check_part(Segment *segment, const Part *part) {
+    Cursor stored;
+    return absorb_damage(segment, part->offset,
+                         read_checked(segment, part->offset, part->size, part->checksum, &stored));
+}
+
 int segment_check_checksums(Segment *segment) {
     int r = segment_load_index(segment);
-    for (size_t i = 0; r == 0 && !segment->damage && i < segment->index.parts.count; i++) {
-        const Part *part = &segment->index.parts.items[i];
-        Cursor stored;
-        r = absorb_damage(segment, part->offset,
-                          read_checked(segment, part->offset, part->size, part->checksum, &stored));
-    }
+    for (size_t i = 0; r == 0 && !segment->damage && i < segment->index.parts.count; i++)
+        r = segment_check_part(segment, &segment->index.parts.items[i]);
     return r;
 }
 

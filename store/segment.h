@@ -34,9 +34,15 @@ typedef struct Segment {
 
 typedef ARRAY(FunctionTotal) FunctionTotals;
 
+bool segment_header_is_sound(const SegmentHeader *header);
+
 /* Reads the header at `offset`; the next segment starts at `end`. Fails with -EPROTONOSUPPORT for a
  * newer format, whose header it leaves in place. Call segment_clear() in any case. */
 int segment_open(int fd, uint64_t file_size, uint64_t offset, Segment *ret);
+/* Opens a sealed segment's outline, a copy of its index that lies at `index_offset`. It tells what
+ * the segment at `offset` of its own file holds, but has no parts to read. */
+int segment_open_outline(int fd, uint64_t file_size, uint64_t index_offset,
+                         const SegmentHeader *header, uint64_t offset, Segment *ret);
 void segment_clear(Segment *segment);
 
 /* Each does its work once, and loads what it depends on. The tree comes with all the others. */
@@ -53,6 +59,8 @@ int segment_read_function_totals(Segment *segment, const Part *part, FunctionTot
 
 /* Compares every checksum, up to the first damage. It decodes only the index, so it is quick. */
 int segment_check_checksums(Segment *segment);
+/* The same for one part. */
+int segment_check_part(Segment *segment, const Part *part);
 /* Reads everything, and returns the number of samples that are whole. */
 int segment_verify(Segment *segment, uint64_t *ret_samples);
 

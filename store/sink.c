@@ -2,6 +2,8 @@
 
 #include "base/units.h"
 
+#define DEFAULT_SAMPLES_PER_SUM 1000000
+
 const char *sink_loss_of(int code) {
     if (code == -ETIMEDOUT)
         return "lost.store_stalled";
@@ -21,6 +23,7 @@ StoreLimits store_limits_resolve(const StoreLimits *wanted, uint64_t filesystem_
         .segment_span =
             wanted->segment_span > 0 ? wanted->segment_span : STORE_DEFAULT_LIMITS.segment_span,
         .max_age_is_ambiguous = wanted->max_age_is_ambiguous,
+        .samples_per_sum = wanted->samples_per_sum ?: DEFAULT_SAMPLES_PER_SUM,
     };
     /* Whole segments expire, so they must be short beside the age. */
     limits.segment_span = MIN(limits.segment_span, limits.max_age / 4 + 1);

@@ -3,20 +3,9 @@
 enum {
     MAX_SCOPE_ENTRIES = 327000,
     MAX_ENTRIES = 81000,
-    /* Long intervals cost a step for each minute that they span. */
-    MAX_MINUTE_STEPS = 16 << 20,
     /* Totals by stack are worth their bytes if each spares a reader this many samples. */
     MIN_SAMPLES_PER_STACK = 8,
 };
-
-typedef struct TotalKey {
-    uint32_t source;
-    uint32_t detail; /* a node, a minute since the epoch or a stack's code */
-} TotalKey;
-
-typedef struct Sums {
-    uint64_t value, samples, count, duration;
-} Sums;
 
 /* In `by_scope`, the entry that counts a scope's samples. */
 #define DETAIL_SAMPLES UINT32_MAX
@@ -35,6 +24,10 @@ static int compare_functions(const Frame *a, const Frame *b) {
     if (order != 0 || a->name)
         return order;
     return compare_texts(a->build_id, b->build_id) ?: COMPARE(a->address, b->address);
+}
+
+bool frames_are_one_function(const Frame *a, const Frame *b) {
+    return compare_functions(a, b) == 0;
 }
 
 int frame_compare(const Frame *a, const Frame *b) {
@@ -73,7 +66,7 @@ int totals_init(Totals *totals, const Segment *segment, bool thinning) {
         .by_stack = TABLE_OF(TotalKey, Sums),
         .has_scopes = true,
         .has_minutes = true,
-        .has_stacks = true,
+        .has_stacks = !thinning,
     };
     if (!totals->context_of || !totals->scope_of)
         return -ENOMEM;
@@ -94,11 +87,11 @@ static void give_up(Table *table, bool *has) {
     *has = false;
 }
 
-static Sums sums_of(const Row *row, const EventType *event) {
+Sums sums_of(const Row *row, const EventType *event) {
     return (Sums){row->value, row->merged ?: 1, row->count, row_total_duration(row, event)};
 }
 
-static int add_sums(Table *table, TotalKey key, Sums amount) {
+int sums_add(Table *table, TotalKey key, Sums amount) {
     Sums *sums = table_ensure(table, &key);
     if (!sums)
         return -ENOMEM;
@@ -124,26 +117,36 @@ static int add_to_scope(Totals *totals, const Row *row) {
     return 0;
 }
 
-/* A sample is counted in the minute where it starts. */
-static int add_to_minutes(Totals *totals, const Row *row) {
-    const EventType *event = &totals->segment->index.events.items[row->event];
+ssize_t sums_add_by_minute(Table *table, uint32_t source, const Row *row, const EventType *event) {
     Sums amount = sums_of(row, event);
-    TotalKey key = {totals->context_of[row->source], row->time / NSEC_PER_MINUTE};
+    TotalKey key = {source, row->time / NSEC_PER_MINUTE};
+    ssize_t minutes = 0;
     for (nsec_t start = key.detail * NSEC_PER_MINUTE; start < row_end(row, event); key.detail++) {
         if (row_is_interval(row, event)) {
             nsec_t end = start + NSEC_PER_MINUTE;
-            amount.value = row_value_within(row, start, end);
-            amount.duration = MIN(row->time + row->duration, end) - MAX(row->time, start);
+            Row piece = *row;
+            piece.value = amount.value = row_value_within(row, start, end);
+            piece.duration = MIN(row->time + row->duration, end) - MAX(row->time, start);
+            amount.duration = row_total_duration(&piece, event);
         }
-        if (add_sums(&totals->by_minute, key, amount) < 0)
+        if (++minutes > MAX_ENTRIES)
+            return -E2BIG;
+        if (sums_add(table, key, amount) < 0)
             return -ENOMEM;
-        if (totals->by_minute.count > MAX_ENTRIES || ++totals->minute_steps > MAX_MINUTE_STEPS) {
-            give_up(&totals->by_minute, &totals->has_minutes);
-            break;
-        }
         amount.samples = amount.count = 0;
         start += NSEC_PER_MINUTE;
     }
+    return minutes;
+}
+
+static int add_to_minutes(Totals *totals, const Row *row) {
+    ssize_t minutes = sums_add_by_minute(&totals->by_minute, totals->context_of[row->source], row,
+                                         &totals->segment->index.events.items[row->event]);
+    if (minutes == -ENOMEM)
+        return -ENOMEM;
+    if (minutes < 0 || totals->by_minute.count > MAX_ENTRIES ||
+        (totals->minute_steps += minutes) > TOTALS_MAX_MINUTE_STEPS)
+        give_up(&totals->by_minute, &totals->has_minutes);
     return 0;
 }
 
@@ -176,14 +179,13 @@ int totals_add_stack(Totals *totals, const Row *row) {
     const EventType *event = &totals->segment->index.events.items[row->event];
     Sums sums = sums_of(row, event);
     int r =
-        add_sums(&totals->by_stack, (TotalKey){totals->context_of[row->source], row->stack}, sums);
-    if (!totals->thinning &&
-        totals->by_stack.count > MIN(totals->rows / MIN_SAMPLES_PER_STACK, (uint64_t)MAX_ENTRIES))
+        sums_add(&totals->by_stack, (TotalKey){totals->context_of[row->source], row->stack}, sums);
+    if (totals->by_stack.count > MIN(totals->rows / MIN_SAMPLES_PER_STACK, (uint64_t)MAX_ENTRIES))
         give_up(&totals->by_stack, &totals->has_stacks);
     return r;
 }
 
-static void write_function_part(FunctionTotals *rows, uint32_t event, Batch *batch) {
+void function_totals_write(FunctionTotals *rows, uint32_t event, Batch *batch) {
     uint64_t scale = 0;
     ARRAY_FOREACH(row, rows)
         scale = greatest_common_divisor(row->total, greatest_common_divisor(row->self, scale));
@@ -303,13 +305,13 @@ int totals_write_functions(Totals *totals, Batch *batch) {
         uint32_t event = sources[key->source].event;
         if (!next || sources[next->source].event != event ||
             summer.rows.count + frame_count >= FORMAT_MAX_RECORDS)
-            write_function_part(&summer.rows, event, batch);
+            function_totals_write(&summer.rows, event, batch);
     }
     table_clear(table);
     return 0;
 }
 
-static int write_sums(const Segment *segment, Table *table, PartKind kind, Batch *batch) {
+int sums_write(const Segment *segment, Table *table, PartKind kind, Batch *batch) {
     CLEANUP(freep) uint32_t *order = order_entries(segment, table);
     CLEANUP(freep) Row *rows = calloc(MIN(table->count + 1, (size_t)ROWS_PER_PART), sizeof(*rows));
     if (!order || !rows)
@@ -339,9 +341,9 @@ static int write_sums(const Segment *segment, Table *table, PartKind kind, Batch
 }
 
 int totals_write_minutes(Totals *totals, Batch *batch) {
-    return write_sums(totals->segment, &totals->by_minute, PART_MINUTE_TOTALS, batch);
+    return sums_write(totals->segment, &totals->by_minute, PART_MINUTE_TOTALS, batch);
 }
 
 int totals_write_stacks(Totals *totals, Batch *batch) {
-    return write_sums(totals->segment, &totals->by_stack, PART_STACK_TOTALS, batch);
+    return sums_write(totals->segment, &totals->by_stack, PART_STACK_TOTALS, batch);
 }

@@ -1,11 +1,23 @@
 /* Sums a segment's samples three ways while it is sealed: by function, by minute and by stack.
  *
  * Totals only speed queries up, so each kind is left out where it would outgrow its bounds or save
- * no work, and a query then reads the samples. Thinning insists on those by stack. */
+ * no work, and a query then reads the samples. A thinned segment has none by stack. */
 #pragma once
 
 #include "base/table.h"
 #include "store/segment.h"
+
+/* Long intervals cost a step for each minute that they span. */
+#define TOTALS_MAX_MINUTE_STEPS ((uint64_t)16 << 20)
+
+typedef struct TotalKey {
+    uint32_t source;
+    uint32_t detail; /* a node, a minute since the epoch or a stack's code */
+} TotalKey;
+
+typedef struct Sums {
+    uint64_t value, samples, count, duration;
+} Sums;
 
 typedef struct Totals {
     const Segment *segment;
@@ -34,3 +46,15 @@ int totals_write_stacks(Totals *totals, Batch *batch);
 
 /* Orders frames by module and name, so that those of one function are neighbours. */
 int frame_compare(const Frame *a, const Frame *b);
+bool frames_are_one_function(const Frame *a, const Frame *b);
+
+/* The pieces that store/sum_segment.c shares. A table has Sums by TotalKey. */
+
+Sums sums_of(const Row *row, const EventType *event);
+int sums_add(Table *table, TotalKey key, Sums amount);
+/* A sample is counted in the minute where it starts. Returns how many minutes it spans, -E2BIG for
+ * an interval of months, or -ENOMEM. */
+ssize_t sums_add_by_minute(Table *table, uint32_t source, const Row *row, const EventType *event);
+/* These add parts to the batch, and empty what they were given. */
+int sums_write(const Segment *segment, Table *table, PartKind kind, Batch *batch);
+void function_totals_write(FunctionTotals *rows, uint32_t event, Batch *batch);

@@ -2,6 +2,7 @@
 
 #include "cli/common/output.h"
 #include "cli/web/flame_html.h"
+#include "cli/web/flame_json.h"
 #include "report/summary.h"
 
 #define NOTES_MAX 12
@@ -56,16 +57,29 @@ int option_flame_path(const Option *option, const char *value, Error *error) {
     return option_string(option, value, error);
 }
 
-int flame_file_write_tree(const char *path, FlameGraph graph, CallTree *tree,
-                          const Coverage *coverage, const Coverage *base, const json_t *summary,
-                          Error *error) {
+static int build_linked(const FlameSource *source, bool inverted, double min_share,
+                        CallTree *tree) {
+    return source->build(source->context, inverted, min_share, tree)
+               ?: call_tree_link(tree, CALL_ORDER_NAME);
+}
+
+int flame_file_write(const char *path, FlameGraph graph, const FlameSource *source,
+                     const json_t *summary, Error *error) {
+    const Coverage *coverage = source->coverage, *base = source->base;
     CLEANUP(notes_clear) Notes notes = {0};
+    CLEANUP(call_tree_clear) CallTree tree = {0}, turned = {0};
+    double min_share = is_html(path) ? CALL_TREE_FINEST_SHARE : FLAME_SVG_MIN_SHARE;
     if (graph.inverted && !is_html(path)) /* a page can be turned over */
         buffer_append_text(&notes.lines[notes.count++], "Each function has its callers below it.");
     if (make_notes(&notes, coverage, base, summary) < 0 ||
-        call_tree_link(tree, CALL_ORDER_NAME) < 0)
+        build_linked(source, graph.inverted, min_share, &tree) < 0)
         return error_out_of_memory(error);
-    graph.tree = tree;
+    graph.tree = &tree;
+    if (is_html(path) && flame_json_prunes(&tree)) {
+        if (build_linked(source, !graph.inverted, FLAME_SVG_MIN_SHARE, &turned) < 0)
+            return error_out_of_memory(error);
+        graph.turned = &turned;
+    }
     graph.notes = notes.texts;
     graph.note_count = notes.count;
     graph.unit = coverage->event.unit;
@@ -79,13 +93,19 @@ int flame_file_write_tree(const char *path, FlameGraph graph, CallTree *tree,
     return r < 0 ? error_set(error, r, "cannot draw %s: %m", path) : output_commit(&output, error);
 }
 
+typedef struct Levels {
+    const Profile *profile;
+    size_t key_count;
+} Levels;
+
+static int build_tree(const void *context, bool inverted, double min_share, CallTree *tree) {
+    const Levels *levels = context;
+    return call_tree_add(tree, levels->profile,
+                         &(CallTreeOptions){levels->key_count, inverted, .min_share = min_share});
+}
+
 int flame_file_write_profile(const char *path, FlameGraph graph, const Profile *profile,
                              size_t key_count, const json_t *summary, Error *error) {
-    CLEANUP(call_tree_clear) CallTree tree = {0};
-    CallTreeOptions shape = {key_count, graph.inverted};
-    if (!is_html(path))
-        shape.min_share = FLAME_SVG_MIN_SHARE;
-    if (call_tree_add(&tree, profile, &shape) < 0)
-        return error_out_of_memory(error);
-    return flame_file_write_tree(path, graph, &tree, &profile->coverage, NULL, summary, error);
+    FlameSource source = {build_tree, &(Levels){profile, key_count}, &profile->coverage};
+    return flame_file_write(path, graph, &source, summary, error);
 }

@@ -9,11 +9,16 @@ bool flame_file_has_extension(const char *path);
 /* For -o; the target is a const char *. */
 OptionParser option_flame_path;
 
+typedef struct FlameSource {
+    /* Fills an empty tree, as call_tree_add() does. A page may need it both ways up. */
+    int (*build)(const void *context, bool inverted, double min_share, CallTree *tree);
+    const void *context;
+    const Coverage *coverage, *base; /* the second is NULL unless it is a diff's */
+} FlameSource;
+
 /* Of `graph` these take the title and `inverted`. The notes tell of the coverage and of the
  * summary's warnings. */
 int flame_file_write_profile(const char *path, FlameGraph graph, const Profile *profile,
                              size_t key_count, const json_t *summary, Error *error);
-/* Links the tree. `base` is NULL unless it is a diff's. */
-int flame_file_write_tree(const char *path, FlameGraph graph, CallTree *tree,
-                          const Coverage *coverage, const Coverage *base, const json_t *summary,
-                          Error *error);
+int flame_file_write(const char *path, FlameGraph graph, const FlameSource *source,
+                     const json_t *summary, Error *error);

@@ -7,6 +7,7 @@
 #include "report/checks.h"
 #include "store/listing.h"
 
+#define DEFAULT_TIME_LIMIT (10 * NSEC_PER_MINUTE)
 #define HEAP_START_SIZE (64 << 20)
 #define HUGE_PAGE_SIZE ((uintptr_t)2 << 20)
 
@@ -42,6 +43,8 @@ static const SelectionFlag selection_flags[] = {
     {NAMES("label"), READING_SELECTORS, 0, "KEY=VALUE", "Only samples with this label"},
     {NAMES("match"), READING_SELECTORS, 0, "REGEX", "Only samples with a frame that matches"},
     {NAMES("exclude"), READING_SELECTORS, 0, "REGEX", "No samples with a frame that matches"},
+    {NAMES("through"), READING_SELECTORS, 0, "FUNCTION",
+     "Only stacks with this frame; repeat it for all of several"},
     {NAMES("frames"), READING_SELECTORS, 0, "KINDS",
      "Show only app, native, kernel or a language's frames"},
     {NAMES("leaf"), READING_SELECTORS, 0, "own|any", "End stacks at the program's own function"},
@@ -68,7 +71,7 @@ int option_levels(const Option *option, const char *value, Error *error) {
 
 static void parse_command_line(Reading *reading, const Usage *own, ReadingFlags flags, int argc,
                                char **argv) {
-    Option selection[2 * ELEMENTSOF(selection_flags) + 2] = {{0}}, *next = selection;
+    Option selection[2 * ELEMENTSOF(selection_flags) + 4] = {{0}}, *next = selection;
     for (size_t i = 0; i < ELEMENTSOF(selection_flags); i++) {
         const SelectionFlag *flag = &selection_flags[i];
         if (flag->needs & ~flags)
@@ -79,6 +82,14 @@ static void parse_command_line(Reading *reading, const Usage *own, ReadingFlags 
             *next++ =
                 (Option){flag->base_name, 0, "VALUE", NULL, option_request, &reading->request};
     }
+    if (flags & READING_ESTIMATES)
+        *next++ = (Option){"exact",     0,
+                           NULL,        "Read every sample, even of a long window",
+                           option_flag, &reading->is_exact};
+    if (flags & READING_SELECTORS && !(flags & READING_RESIDENT))
+        *next++ = (Option){"timeout",   0,
+                           "SPAN",      "The longest that summing may take (10min)",
+                           option_span, &reading->time_limit};
     if (flags & READING_SELECTORS)
         *next = (Option){"debug-dir", 0,
                          "DIR",       "Look for debug files here too",
@@ -121,6 +132,8 @@ int reading_resolve(Reading *reading, Error *error) {
         return r;
     terminal_detect(&reading->terminal);
     reading->query = request_query(request);
+    reading->query.is_exact = reading->is_exact;
+    reading->query.time_limit = reading->time_limit ?: DEFAULT_TIME_LIMIT;
     reading->query.hooks =
         (QueryHooks){terminal_show_progress, &reading->terminal, name_late, reading->late_names};
     return 0;

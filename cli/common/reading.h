@@ -17,6 +17,7 @@ typedef enum ReadingFlags {
     READING_BASE = 1 << 2,      /* the --base- form of each */
     READING_TABLE = 1 << 3,     /* --json, --no-pager and --full */
     READING_RESIDENT = 1 << 4,  /* no flags: the verb runs for long, and gives memory back */
+    READING_ESTIMATES = 1 << 5, /* --exact */
     READING_SELECTION = READING_WINDOW | READING_SELECTORS,
 } ReadingFlags;
 
@@ -26,7 +27,8 @@ typedef struct Reading {
     char **operands;
     Request request;
     Query query; /* the request's, with hooks for progress and late names */
-    bool json;
+    bool json, is_exact;
+    nsec_t time_limit;
     bool keeps_events_apart; /* the verb adds nothing up, so units may differ */
     Terminal terminal;
     OptionList debug_folders;

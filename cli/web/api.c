@@ -4,6 +4,7 @@
 #include "cli/web/download.h"
 #include "cli/web/flame_json.h"
 #include "cli/web/rows.h"
+#include "cli/web/search_route.h"
 #include "cli/web/source_route.h"
 #include "cli/web/threads_route.h"
 #include "cli/web/window.h"
@@ -199,13 +200,15 @@ static int answer_functions(const Question *question, Reply *reply, Error *error
 
 static int plain_tree(const Question *question, CallTree *tree, json_t **summary, Error *error) {
     const Grouping *grouping = &question->grouping;
-    ProfileOptions options = {.keys = grouping->keys, .key_count = grouping->key_count};
+    ProfileOptions options = {grouping->keys, grouping->key_count, .may_estimate = true};
     CLEANUP(profile_clear) Profile profile = {0};
     int r = query_profile(&question->query, &options, &profile, error);
     if (r < 0)
         return r;
     *summary = profile_summary(question, &profile);
-    r = call_tree_add(tree, &profile, &(CallTreeOptions){options.key_count, question->inverted});
+    r = call_tree_add(tree, &profile,
+                      &(CallTreeOptions){options.key_count, question->inverted,
+                                         .min_share = CALL_TREE_FINEST_SHARE});
     return r < 0 ? error_out_of_memory(error) : 0;
 }
 
@@ -216,7 +219,8 @@ static int diff_tree(const Question *question, CallTree *tree, json_t **summary,
     if (r < 0)
         return r;
     *summary = diff_summary_json(&diff, &question->query);
-    r = diff_add_to_tree(&diff, &question->grouping, question->inverted, tree);
+    r = diff_add_to_tree(&diff, &question->grouping, question->inverted, CALL_TREE_FINEST_SHARE,
+                         tree);
     return r < 0 ? error_out_of_memory(error) : 0;
 }
 
@@ -246,12 +250,13 @@ static const Route routes[] = {
     {"marks", answer_marks, TAKES_LIMIT, .keeps_events_apart = true},
     {"groups", answer_groups, TAKES_BY | TAKES_LIMIT},
     {"functions", answer_functions, TAKES_BASE | TAKES_LIMIT},
-    {"calls", calls_route_answer, TAKES_FUNCTION | TAKES_BASE | TAKES_LIMIT},
+    {"calls", calls_route_answer, TAKES_FUNCTION | TAKES_BASE | TAKES_LIMIT | TAKES_EXACT},
     {"source", source_route_answer, TAKES_FUNCTION},
-    {"flame", answer_flame, TAKES_BY | TAKES_BASE | TAKES_INVERTED},
+    {"flame", answer_flame, TAKES_BY | TAKES_BASE | TAKES_INVERTED | TAKES_EXACT},
+    {"search", search_route_answer, TAKES_SEARCH | TAKES_EXACT},
     {"threads", threads_route_answer, TAKES_LIMIT, .keeps_events_apart = true},
     {"snapshot", download_snapshot, 0, .keeps_events_apart = true},
-    {"pprof", download_pprof, 0},
+    {"pprof", download_pprof, TAKES_EXACT},
 };
 
 const Route *api_find_route(const char *name) {

@@ -20,7 +20,16 @@ int flame_html_write(FILE *file, const FlameGraph *graph) {
     json_t *head = json_pack("{so so so}", "title", json_text(graph->title), "notes", notes, "unit",
                              json_text(graph->unit));
     CLEANUP(buffer_clear) Buffer json = {0};
-    if (flame_json_append(&json, head, graph) < 0 || !buffer_text(&json))
+    int r = flame_json_append(&json, head, graph);
+    if (r == 0 && graph->turned) {
+        FlameGraph turned = {graph->turned, .is_diff = graph->is_diff,
+                             .inverted = !graph->inverted};
+        json.bytes.count--;
+        buffer_append_text(&json, ",\"turned\":");
+        r = flame_json_append(&json, head, &turned);
+        buffer_u8(&json, '}');
+    }
+    if (r < 0 || !buffer_text(&json))
         return -ENOMEM;
     const char *page = saved_page->content, *data = strstr(page, SAVED_PAGE_DATA);
     (void)fwrite(page, 1, data - page, file);

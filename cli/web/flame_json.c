@@ -111,7 +111,7 @@ static int fill_columns(Columns *columns, const CallTree *tree) {
     for (size_t i = 0; r >= 0 && i < tree->nodes.count; i++) {
         const CallNode *node = &tree->nodes.items[i];
         Placement *parent = &placements[node->parent];
-        if (i == 0 || weight_of(node) > cut)
+        if (i == 0 || (weight_of(node) > cut && !node->is_rest))
             r = keep(columns, tree, i, placements);
         else if (weight_of(node) > 0 && (node->parent == 0 || parent->row))
             r = add_pruned(columns, parent, node->total, node->base_total);
@@ -144,6 +144,13 @@ static void append_column(Buffer *json, const Columns *columns, Column column) {
         buffer_decimal(json, columns->rows.items[i].cells[column]);
     }
     buffer_u8(json, ']');
+}
+
+bool flame_json_prunes(const CallTree *tree) {
+    ARRAY_FOREACH(node, &tree->nodes)
+        if (node->is_rest || node->is_cut)
+            return true;
+    return tree->nodes.count > MAX_KEPT_NODES;
 }
 
 int flame_json_append(Buffer *json, const json_t *head, const FlameGraph *graph) {

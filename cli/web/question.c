@@ -60,6 +60,15 @@ static int parse_inverted(Question *question, const char *value, Error *error) {
     return parse_flag(value, &question->inverted, error);
 }
 
+static int parse_exact(Question *question, const char *value, Error *error) {
+    return parse_flag(value, &question->query.is_exact, error);
+}
+
+static int parse_search(Question *question, const char *value, Error *error) {
+    question->search = value;
+    return 0;
+}
+
 static int parse_function(Question *question, const char *value, Error *error) {
     question->function = value;
     return 0;
@@ -96,6 +105,8 @@ static const Parameter parameters[] = {
     {"limit", TAKES_LIMIT, parse_limit},
     {"normalize", TAKES_BASE, parse_normalize},
     {"inverted", TAKES_INVERTED, parse_inverted},
+    {"exact", TAKES_EXACT, parse_exact},
+    {"search", TAKES_SEARCH, parse_search},
     {"function", TAKES_FUNCTION, parse_function},
     {"module", TAKES_FUNCTION, parse_module},
     {"kernel", TAKES_FUNCTION, parse_kernel},

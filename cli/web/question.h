@@ -15,6 +15,8 @@ typedef enum Takes {
     TAKES_FUNCTION = 1 << 4, /* function, module and kernel */
     TAKES_LIMIT = 1 << 5,
     TAKES_VIEW = 1 << 6, /* view-since and view-until */
+    TAKES_EXACT = 1 << 7,
+    TAKES_SEARCH = 1 << 8,
 } Takes;
 
 /* Zero where a parameter was not given. */
@@ -26,7 +28,7 @@ typedef struct Question {
     bool is_diff;
     Normalization normalization;
     bool inverted;
-    const char *function, *module; /* borrowed */
+    const char *function, *module, *search; /* borrowed */
     bool has_kernel, kernel;
     Span view;
     TimeZone zone;

@@ -64,6 +64,7 @@ static int read_question(Call *call, Connection *connection) {
     Question *question = &call->question;
     question->query = call->server->options.source;
     question->source_places = call->server->options.source_places;
+    question->query.time_limit = call->server->options.query_timeout;
     question->query.hooks.progress = check_progress;
     question->query.hooks.progress_context = call;
     http.MHD_get_connection_values_n(connection, MHD_GET_ARGUMENT_KIND, take_parameter, call);
@@ -85,11 +86,12 @@ static unsigned run_query(Call *call, Reply *reply) {
         return MHD_HTTP_SERVICE_UNAVAILABLE;
     }
     if (r == -ETIMEDOUT) {
-        error_format(&call->error, r, "the query took over %s: select less, or raise --timeout",
-                     format_span(server->options.query_timeout).text);
+        if (clock_now(CLOCK_MONOTONIC) >= call->deadline) /* else it was foreseen, and worded */
+            error_format(&call->error, r, "the query took over %s: select less, or raise --timeout",
+                         format_span(server->options.query_timeout).text);
         return MHD_HTTP_GATEWAY_TIMEOUT;
     }
-    bool is_askers_fault = r == -EDOM || r == -EOVERFLOW || r == -ETIME;
+    bool is_askers_fault = r == -EDOM || r == -EOVERFLOW || r == -ETIME || r == -EFBIG;
     if (r < 0)
         return is_askers_fault ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_INTERNAL_SERVER_ERROR;
     return MHD_HTTP_OK;

@@ -220,7 +220,7 @@ int culprit_trace(Finding *finding, Error *error) {
     if (add_side(&sides, BASE) < 0 || add_side(&sides, DURING) < 0)
         return error_out_of_memory(error);
     finding->culprit.event = event;
-    /* Thinned stacks are of a longer time than was asked for, in which the change may not show. */
+    /* What the first release thinned is of a longer time, in which the change may not show. */
     if ((sides.wholes[DURING] - sides.wholes[BASE]) * (change->value - change->base) < 0 &&
         !*change->key.function)
         return 0;

@@ -154,7 +154,7 @@ int deploy_compare(Finding *finding, Error *error) {
         finding->culprit.new_build = change->key.who.app;
     int r = 0;
     if (span_length(sides[0]) > 0 && span_length(sides[1]) > 0 &&
-        sides[0].since >= coverage->store.thinned_until) {
+        sides[0].since >= coverage->store.only_totals_until) {
         Who unit = change->key.who;
         unit.app = "";
         CLEANUP(selection_clear) Selection selection = SELECTION_ALL;

@@ -96,7 +96,7 @@ static double samples_in(const Explanation *explanation, Span span) {
 static nsec_t choose_step(const Explanation *explanation) {
     static const nsec_t fine_steps[] = {5 * NSEC_PER_SEC, 15 * NSEC_PER_SEC};
     Span context = explanation->context;
-    bool has_times = context.since >= explanation->coverage.store.thinned_until &&
+    bool has_times = context.since >= explanation->coverage.store.only_totals_until &&
                      (samples_in(explanation, context) <= MAX_SAMPLES_BY_TIME ||
                       span_length(context) <= 3 * MIN_CONTEXT);
     for (size_t i = 0; has_times && i < ELEMENTSOF(fine_steps); i++)

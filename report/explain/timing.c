@@ -43,7 +43,7 @@ int timing_sharpen(Finding *finding, Error *error) {
     const EventCoverage *event = coverage_find_event(&history->coverage, change->key.event);
     bool is_fine = event && (event->type.shape == SHAPE_POINT || history->step >= NSEC_PER_MINUTE);
     if (!change_is_of_rate(change) || !is_fine || change->began_earlier || *change->key.function ||
-        change->span.since - history->step < history->coverage.store.thinned_until)
+        change->span.since - history->step < history->coverage.store.only_totals_until)
         return 0;
     Span edges[] = {span_widened((Span){change->span.since, change->span.since}, history->step),
                     span_widened((Span){change->span.until, change->span.until}, history->step)};

@@ -1,4 +1,4 @@
-"""What a store still tells after kill -9, thinning or pruning, or in an earlier format."""
+"""What a store still tells after kill -9, or in an earlier format."""
 
 import json
 import random
@@ -142,47 +142,11 @@ def test_status_projects_the_days_that_fit_in_half_the_cap(tmp_path):
     assert f"{status['days_that_fit']:.1f} days in full" in store.query("status").stdout
 
 
-def test_top_warns_where_it_reads_the_pruned_tree_of_thinned_data(tmp_path, cgroup):
-    chance = random.Random(3)
-    stacks = [[f"f{chance.randrange(999)}" for _ in range(100)] for _ in range(1000)]
-    for minute in range(3):  # one segment alone would leave no room for its rewrite
-        samples = [sample(minute * 60_000 + i, stack) for i, stack in enumerate(stacks)]
-        store = import_samples(tmp_path / "store", samples)
-    exact = store.json("top")["rows"]
-    cap = store.json("status")["store"]["size"] * 7 // 4
-    with Daemon(store.path, cgroup, "--max-size", cap, "--max-age", "9999d"):
-        wait_for(lambda: store.json("status")["store"]["thinned_segments"], "thinning")
-    assert store.json("top")["rows"] == exact
-    assert "end in [pruned]" not in store.query("top").stderr
-    assert "end in [pruned]" in store.query("top", "--app", "shop").stderr
-
-
-def test_thinning_drops_lines_and_keeps_their_functions(tmp_path, cgroup):
-    chance = random.Random(4)
-
-    def at_some_lines(offset):
-        frames = [{"kind": "native", "file": "a.c", "line": chance.randint(1, 999)} for _ in "ab"]
-        frames[1]["inlined"] = True
-        return sample(offset, ["main", f"step{offset % 2}"], frames=frames)
-
-    for minute in range(3):
-        samples = [at_some_lines(minute * 60_000 + i) for i in range(10_000)]
-        store = import_samples(tmp_path / "store", samples)
-    tree, cap = store.json("tree")["rows"], store.json("status")["store"]["size"] * 7 // 4
-    with Daemon(store.path, cgroup, "--max-size", cap, "--max-age", "9999d"):
-        wait_for(lambda: store.json("status")["store"]["thinned_segments"], "thinning")
-    assert store.json("tree")["rows"] == tree
-    rows = store.json("top", "--by", "line", "--until", f"@{START // 1000 + 30}")["rows"]
-    found = {(row["function"], row["line"], row["inlined"]) for row in rows}
-    assert found == {("step0", None, True), ("step1", None, True)}
-
-
-def test_tables_stay_exact_where_a_tree_is_pruned(tmp_path):
+def test_tables_stay_exact_where_a_tree_is_too_large_to_hold_at_once(tmp_path):
     stacks = [[f"root{i}", *["step"] * 4000, f"leaf{i % 3}"] for i in range(420)]
     stacks[-1][0] = "root?"  # a glob until it is met
     samples = [sample(i, stack, pid=10 + i % 2) for i, stack in enumerate(stacks)]
     store = import_samples(tmp_path / "store", samples)
-    assert "[pruned]" in store.query("tree", "--depth", 1).stderr
 
     report = store.json("top", "--by", "pid,function")
     found = {(row["pid"], row["function"]): (row["self"], row["total"]) for row in report["rows"]}

@@ -225,23 +225,6 @@ def test_a_huge_flame_graph_is_pruned_and_keeps_its_total(tmp_path):
     assert stacks.pop(("main", "heavy")) == 5 and {stack[-1] for stack in stacks} == {"[pruned]"}
 
 
-def test_a_diff_warns_that_either_side_was_pruned(tmp_path):
-    deep = [sample(at, [f"root{at}", *["step"] * 4000]) for at in range(420)]
-    store = import_samples(tmp_path / "store", [*deep, sample(1000, ["main"])])
-    many, few = stamp(0), stamp(1000)
-    with serve("--store", store.path) as server:
-
-        def warns(present, base):
-            flame = server.ask(
-                "flame", since=present, until="+1s", base_since=base, base_until="+1s"
-            )
-            return any("end in [pruned]" in warning for warning in flame["warnings"])
-
-        assert warns(many, few)
-        assert warns(few, many)
-        assert not warns(few, few)
-
-
 @contextmanager
 def stalled_query(shop, folder, *flags):
     """A server in which a query waits for a debug file from a debuginfod that has yet to answer.

@@ -1,6 +1,6 @@
 // The selection's stacks: as a flame graph or a table of functions, alone or against a baseline.
 
-import { apiUrl } from "./api.js";
+import { apiUrl, ask } from "./api.js";
 import { button, choice, element, fill, setPressed, tabs } from "./dom.js";
 import { FlamePanel } from "./flame_panel.js";
 import { DAY, HOUR, formatCount, formatSpan, formatValue, threeDigits } from "./format.js";
@@ -9,7 +9,8 @@ import { Pane } from "./pane.js";
 import { lengthOf } from "./scope.js";
 import { ThreadsPanel } from "./threads.js";
 
-/** @import { Answer, Comparison } from "./api.js" */
+/** @import { Answer, Comparison, Parameters } from "./api.js" */
+/** @import { FlameServer } from "./flame_detail.js" */
 /** @import { Profile } from "./flame_tree.js" */
 /** @import { Change, Scope } from "./scope.js" */
 
@@ -24,8 +25,29 @@ const BASELINE_OFFSETS = {
 
 const TABS = { flame: "Flame graph", functions: "Functions", threads: "Threads" };
 
-/** Merging more stacks takes many seconds of the host's CPU, so nobody should do it unawares. */
-const MAX_SAMPLES_UNASKED = 10e6;
+/**
+ * The server inverts: a pruned tree has lost the leaves that an inverted one starts from.
+ * @param {Scope} scope
+ * @param {Parameters} more
+ */
+function flameUrl(scope, more = []) {
+  const { inverted, stack } = scope.view;
+  /** @type {[string, string]} */
+  const shape = inverted ? ["inverted", "true"] : ["by", stack];
+  return apiUrl("flame", [...scope.comparison(), shape, ...more]);
+}
+
+/**
+ * @param {Scope} scope
+ * @returns {FlameServer}
+ */
+function flameServer(scope) {
+  return {
+    flame: (more, signal) => ask(flameUrl(scope, more), signal),
+    search: (text, signal) => ask(apiUrl("search", [...scope.stacks(), ["search", text]]), signal),
+    level: scope.view.stack,
+  };
+}
 
 /** @param {Answer} answer */
 function amountOf({ total, unit, samples, idle }) {
@@ -55,8 +77,6 @@ export class Analysis {
   #functions;
   #threads;
   #idle;
-  #vast;
-  #drawVast = false;
   #summary = element("output", { className: "summary", "aria-label": "Selected" });
   #baseline = element("output", { className: "summary", "aria-label": "Baseline" });
   #warnings = element("div", { className: "warnings", role: "status" });
@@ -66,7 +86,8 @@ export class Analysis {
     this.flame = new FlamePanel(change);
     this.#flamePane = new Pane(this.flame.root, (/** @type {Comparison & Profile} */ profile) => {
       const notice = this.#summarise(profile);
-      if (!notice && this.#scope) this.flame.show(profile, this.#scope.view);
+      if (!notice && this.#scope)
+        this.flame.show(profile, this.#scope.view, flameServer(this.#scope));
       return notice;
     });
     this.#functions = new FunctionsPanel(change, (answer) => this.#summarise(answer));
@@ -101,13 +122,6 @@ export class Analysis {
         this.#normalize,
       ),
     );
-    const insist = button("Draw it anyway", () => {
-      this.#drawVast = true;
-      if (this.#scope) this.show(this.#scope);
-    });
-    const advice =
-      "A flame graph of this many samples takes a while. Drag across the timeline to select less. ";
-    this.#vast = element("p", { className: "notice" }, advice, insist);
     this.flame.controls.append(this.#idle, this.#compare);
     this.root = element(
       "section",
@@ -115,7 +129,6 @@ export class Analysis {
       element("div", { className: "bar" }, this.#tabs.root, this.#summary, this.flame.controls),
       this.#comparison,
       this.#warnings,
-      this.#vast,
       this.#flamePane.root,
       this.#functions.root,
       this.#threads.root,
@@ -130,9 +143,7 @@ export class Analysis {
     this.#scope = scope;
     this.#tabs.select(tab);
     this.root.classList.toggle("as-table", asTable);
-    const vast = !scope.selected && scope.samplesInRange(scope.event) > MAX_SAMPLES_UNASKED;
-    this.#vast.hidden = tab !== "flame" || !vast || this.#drawVast;
-    this.#flamePane.root.hidden = tab !== "flame" || !this.#vast.hidden;
+    this.#flamePane.root.hidden = tab !== "flame";
     this.#functions.root.hidden = !asTable;
     this.#threads.root.hidden = !asThreads;
     this.flame.controls.hidden = asThreads;
@@ -146,15 +157,7 @@ export class Analysis {
     this.flame.search.value = view.search;
     if (asTable) return this.#functions.show(scope);
     if (asThreads) return this.#threads.show(scope);
-    if (!this.#vast.hidden) {
-      this.#summary.value = this.#baseline.value = "";
-      fill(this.#warnings);
-      return Promise.resolve();
-    }
-    // The server inverts: a pruned tree has lost the leaves that an inverted one starts from.
-    /** @type {[string, string]} */
-    const shape = view.inverted ? ["inverted", "true"] : ["by", view.stack];
-    return this.#flamePane.show(apiUrl("flame", [...scope.comparison(), shape]));
+    return this.#flamePane.show(flameUrl(scope));
   }
 
   /**
@@ -173,7 +176,7 @@ export class Analysis {
    */
   #summarise(answer) {
     const { base: baseline, samples, window, warnings } = answer;
-    // Thinned data cannot be split, so the answer may be of more than was selected.
+    // What the first release thinned cannot be split, so the answer may be of more than was selected.
     const isWider = this.#scope && lengthOf(window) > lengthOf(this.#scope.selection);
     this.#say(amountOf(answer) + (isWider ? ` of ${formatSpan(window)}` : ""), warnings);
     this.#baseline.value = describeBaseline(answer);

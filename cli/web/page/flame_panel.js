@@ -5,21 +5,28 @@ import { button, element, fill, hideTooltip, keepDrawn, setPressed } from "./dom
 import { showTooltip, swatch, tooltipRow } from "./dom.js";
 import { FlameCanvas } from "./flame_canvas.js";
 import { FlamePalette } from "./flame_colours.js";
+import { FlameDetail } from "./flame_detail.js";
 import { FlameTree } from "./flame_tree.js";
 import { formatChange, formatShare, formatValue } from "./format.js";
 import { nameMatcher } from "./search.js";
 
+/** @import { FlameServer } from "./flame_detail.js" */
 /** @import { Box, Frame, Profile } from "./flame_tree.js" */
 
 /** @typedef {{zoom: string, search: string, inverted: boolean}} FlameSettings */
 
 export class FlamePanel {
-  /** @type {FlameTree | null} */
+  /** @type {FlameTree | null} Of the whole selection. */
+  #whole = null;
+  /** @type {FlameTree | null} The one in sight, which may be a zoom's detail. */
   #tree = null;
+  /** @type {FlameDetail | null} */
+  #detail = null;
   /** @type {Box | null} */
   #zoomed = null;
   /** @type {Set<Frame> | null} */
   #matches = null;
+  #searched = "";
   /** @type {FlameSettings} */
   #settings = { zoom: "", search: "", inverted: false };
   #graph;
@@ -64,16 +71,29 @@ export class FlamePanel {
   /**
    * @param {Profile} profile
    * @param {FlameSettings} settings
+   * @param {FlameServer} [server]
    */
-  show(profile, { zoom, search, inverted }) {
-    let tree = this.#tree;
-    if (tree?.profile !== profile || inverted !== this.#settings.inverted)
-      tree = new FlameTree(profile, inverted);
+  show(profile, { zoom, search, inverted }, server) {
+    const upright = (inverted !== profile.inverted && profile.turned) || profile;
+    if (this.#whole?.profile !== upright || inverted !== this.#settings.inverted) {
+      this.#whole = new FlameTree(upright, inverted);
+      this.#detail?.stop();
+      this.#detail = new FlameDetail(this.#whole, server, () => this.#present());
+    }
+    this.#settings = { zoom, search, inverted };
+    this.search.value = search;
+    this.#present();
+  }
+
+  #present() {
+    if (!this.#detail || !this.#whole) return;
+    const { zoom, search, inverted } = this.#settings;
+    const tree = this.#detail.treeFor(zoom);
     const fresh = tree !== this.#tree;
     this.#tree = tree;
+    this.root.ariaBusy = this.#detail.isComing ? "true" : null;
     if (fresh) this.#showLegend();
-    if (fresh || search !== this.#settings.search) this.#find(tree, search);
-    this.#settings = { zoom, search, inverted };
+    if (fresh || search !== this.#searched || this.#detail.found) this.#find(this.#whole, search);
     this.#zoomed = tree.find(zoom);
     this.#reset.disabled = this.#zoomed === tree.root;
     setPressed(this.#invert, inverted);
@@ -82,16 +102,23 @@ export class FlamePanel {
   }
 
   /**
-   * @param {FlameTree} tree
+   * @param {FlameTree} whole
    * @param {string} search
    */
-  #find(tree, search) {
+  #find(whole, search) {
     const matches = nameMatcher(search);
-    this.search.value = search;
-    this.#matches = search ? new Set(tree.profile.frames.filter((f) => matches(f.name))) : null;
-    this.#matched.value = this.#matches
-      ? `${formatShare(tree.matchedTotal(this.#matches), tree.root.total)} matched`
-      : "";
+    const frames = [...new Set([whole, this.#tree ?? whole])].flatMap((t) => t.profile.frames);
+    this.#searched = search;
+    this.#matches = search ? new Set(frames.filter(({ name }) => matches(name))) : null;
+    void this.#detail?.askShare(search);
+    this.#matched.value = "";
+    if (!this.#matches) return;
+    const found = this.#detail?.found?.search === search ? this.#detail.found : null;
+    const share = formatShare(
+      found?.matched ?? whole.matchedTotal(this.#matches),
+      whole.root.total,
+    );
+    this.#matched.value = `${whole.isPruned && !found ? "at least " : ""}${share} matched`;
   }
 
   #showLegend() {
@@ -102,6 +129,8 @@ export class FlamePanel {
     const pruned = cuts.size > 0 && formatShare(this.#tree.matchedTotal(cuts), root.total);
     fill(
       this.#legend,
+      this.#tree !== this.#whole &&
+        element("span", {}, profile.margin ? "zoom: a finer estimate" : "zoom: every sample"),
       pruned && element("span", {}, `${pruned} is [pruned] as too narrow`),
       isDiff && element("span", {}, "width: both together"),
       ...new FlamePalette().legend(kinds).map(([colour, label]) => swatch(colour, label)),
@@ -114,8 +143,14 @@ export class FlamePanel {
    */
   #inspect(box, pointer) {
     const shown = box ?? this.#zoomed;
-    if (!this.#tree || !shown) return;
-    const facts = boxFacts(this.#tree, shown);
+    if (!this.#tree || !this.#whole || !shown) return;
+    // Above the zoom, its detail has only a part of each box.
+    const isAbove = shown.depth < (this.#detail?.zoom?.depth ?? 0);
+    const above = isAbove ? this.#whole.find(this.#tree.pathOf(shown)) : null;
+    const facts =
+      above?.depth === shown.depth
+        ? boxFacts(this.#whole, above, this.#whole.root)
+        : boxFacts(this.#tree, shown, this.#whole.root);
     const { name, kind, module } = shown.frame;
     fill(
       this.#details,
@@ -136,16 +171,17 @@ export class FlamePanel {
 /**
  * @param {FlameTree} tree
  * @param {Box} box
+ * @param {Box} root That shares are of.
  * @returns {[string, string][]}
  */
-function boxFacts(tree, box) {
+function boxFacts(tree, box, root) {
   const { unit } = tree.profile;
   /** @type {(value: number, whole: number) => string} */
   const amount = (value, whole) => `${formatValue(value, unit)} (${formatShare(value, whole)})`;
   /** @type {(label: string, value: number, isLeast?: boolean) => [string, string]} */
   const fact = (label, value, isLeast) => [
     label,
-    (isLeast ? "at least " : "") + amount(value, tree.root.total),
+    (isLeast ? "at least " : "") + amount(value, root.total),
   ];
   if (!tree.isDiff && tree.isLeaf(box))
     return [
@@ -158,8 +194,8 @@ function boxFacts(tree, box) {
   const change = box.total - box.base;
   const relative = box.base === 0 ? "new" : formatShare(Math.abs(change), box.base);
   return [
-    ["Selection", amount(box.total, tree.root.total)],
-    ["Baseline", amount(box.base, tree.root.base)],
+    ["Selection", amount(box.total, root.total)],
+    ["Baseline", amount(box.base, root.base)],
     ["Change", `${formatChange(change, unit)} (${relative})`],
   ];
 }

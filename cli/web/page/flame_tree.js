@@ -19,6 +19,9 @@
  * @property {number[]} self By node.
  * @property {number[]} [base_self] By node: the baseline's self value, scaled to compare with `self`.
  * @property {boolean} inverted The root's children are the leaves.
+ * @property {number} [margin] Only of an estimate: how far a share may be off.
+ * @property {number} [scale] That `base_self` has been multiplied by.
+ * @property {Profile} [turned] The same the other way up, where this lacks narrow frames.
  *
  * @typedef {object} Box
  * @property {Frame} frame
@@ -32,6 +35,7 @@
  * @property {number[]} origins The node whose values each path carries.
  * @property {Box[]} [children]
  * @property {number} [functionTotal]
+ * @property {string} [step] Its part of a path, where that comes from another tree.
  */
 
 const PATH_STEP_LENGTH = 4;
@@ -45,6 +49,11 @@ function pathStep({ name, kind }) {
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return (hash >>> 0).toString(36).padStart(PATH_STEP_LENGTH, "0").slice(-PATH_STEP_LENGTH);
+}
+
+/** @param {Box} box */
+function stepOf(box) {
+  return box.step ?? pathStep(box.frame);
 }
 
 /**
@@ -81,6 +90,7 @@ export class FlameTree {
     this.bases = this.upward ? base : accumulate(base, parent);
     /** Some stacks lack an end: the leaf's, or in an inverted profile the outermost caller's. */
     this.isPruned = profile.frames.some(({ name }) => name === "[pruned]");
+    this.isRough = this.isPruned || profile.margin !== undefined;
 
     // An inverted profile has its levels, such as the app, above the leaves. They stay on top.
     this.groupOf = new Int32Array(parent.length);
@@ -225,8 +235,25 @@ export class FlameTree {
    */
   pathOf(box) {
     let path = "";
-    for (let at = box; at.parent; at = at.parent) path = pathStep(at.frame) + path;
+    for (let at = box; at.parent; at = at.parent) path = stepOf(at) + path;
     return path;
+  }
+
+  /**
+   * Gives the boxes along another tree's chain the same paths as they have there, since a frame's
+   * kind can differ. Returns whether this tree has all of them.
+   * @param {Box[]} chain From below the root down.
+   */
+  adopt(chain) {
+    let box = this.root;
+    for (const theirs of chain) {
+      const identity = identityOf(theirs.frame);
+      const next = this.children(box).find(({ frame }) => identityOf(frame) === identity);
+      if (!next) return false;
+      next.step = stepOf(theirs);
+      box = next;
+    }
+    return true;
   }
 
   /**
@@ -237,7 +264,7 @@ export class FlameTree {
     let box = this.root;
     for (let at = 0; at < path.length; at += PATH_STEP_LENGTH) {
       const step = path.slice(at, at + PATH_STEP_LENGTH);
-      const next = widestBox(this.children(box).filter((child) => pathStep(child.frame) === step));
+      const next = widestBox(this.children(box).filter((child) => stepOf(child) === step));
       if (!next) break;
       box = next;
     }

@@ -3,6 +3,7 @@ foreach name : [
   'overlap',
   'queries',
   'regex',
+  'subsets',
 ]
   program = executable(
     'test_' + name,

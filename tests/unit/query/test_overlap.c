@@ -6,7 +6,6 @@
 #include "query/profile.h"
 #include "query/snapshot.h"
 #include "query/timeline.h"
-#include "store/seal.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/store/world.h"
 
@@ -190,14 +189,6 @@ static void a_snapshot_with_late_names_counts_once(void **state) {
     assert_same_event(STORES(named.text, world->path), STORES(world->path), &SELECTION_ALL);
 }
 
-static void thin_first_file(const World *world) {
-    CLEANUP(freep) char *path = world_file(world, 0);
-    CLEANUP(closep) int input = open(path, O_RDONLY | O_CLOEXEC);
-    assert_int_equal(unlink(path), 0);
-    CLEANUP(closep) int output = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    assert_int_equal(seal_file(input, output, &(SealOptions){.thin = true}), 0);
-}
-
 static void thinned_data_counts_once_or_says_that_it_may_not(void **state) {
     World *world = *state;
     record(world);
@@ -208,7 +199,7 @@ static void thinned_data_counts_once_or_says_that_it_may_not(void **state) {
     assert_true(asprintf(&copy, "%s%s", unthinned.text, strrchr(first, '/')) > 0);
     assert_int_equal(mkdir(unthinned.text, 0700), 0);
     assert_int_equal(link(first, copy), 0);
-    thin_first_file(world);
+    world_thin(world, 0);
     Path after = save(world, "after", 0, 130000, NULL, NULL);
     assert_same(STORES(before.text, world->path), STORES(world->path), ALL_TIME);
     assert_same(STORES(after.text, world->path), STORES(world->path), ALL_TIME);
@@ -217,10 +208,10 @@ static void thinned_data_counts_once_or_says_that_it_may_not(void **state) {
     assert_int_equal(unlink(copy), 0);
     assert_int_equal(rmdir(unthinned.text), 0);
 
-    /* Only the snapshot still knows the threads. */
-    CLEANUP(selection_clear) Selection selection = {WORLD_START, WORLD_START + SEGMENT_SPAN};
+    /* Thinned data has threads too, so the snapshot adds nothing. */
+    CLEANUP(selection_clear) Selection selection = SELECTION_ALL;
     assert_int_equal(selection_add(&selection, "tid", "21", NULL), 0);
-    assert_same_event(STORES(world->path, before.text), STORES(before.text), &selection);
+    assert_same_event(STORES(world->path, before.text), STORES(world->path), &selection);
 }
 
 static void a_gauge_is_not_doubled(void **state) {

@@ -1,12 +1,11 @@
 /* Any window and filter gives what a naive pass over the samples gives, from journals, from sealed
- * segments with their totals, and from thinned ones. Results are compared as sums of value times
+ * segments with their totals, and from sums. Results are compared as sums of value times
  * hash, which differ if any value is in the wrong place. */
 #include "base/file.h"
 #include "query/functions.h"
 #include "query/profile.h"
 #include "query/snapshot.h"
 #include "query/timeline.h"
-#include "store/seal.h"
 #include "store/segment.h"
 #include "tests/unit/store/world.h"
 
@@ -58,7 +57,6 @@ static const Filter events[] = {
     {"event", "disk", is_disk}, {"event", "host.*", is_counter},
 };
 
-/* Thinned data can answer those before "match". */
 static const Filter filters[] = {
     {"host", "*", anything},
     {"unit", "db", in_db_unit},
@@ -73,12 +71,10 @@ static const Filter filters[] = {
     {"frames", "java,kernel", anything},
     {"match", "^serve$", serves},
     {"exclude", "sched", never_schedules},
+    {"through", "serve", serves},
     {"thread", "http-?", is_http},
     {"tid", "21", is_tid_21},
     {"cpu", "0,1", on_low_cpu},
-};
-enum {
-    THINNED_FILTERS = 11
 };
 
 /* It makes a nameless frame one with a function that has a name. */
@@ -86,16 +82,16 @@ static const char *name_late(void *context, const Frame *frame) {
     return frame->address == 0x4a20 ? "read" : NULL;
 }
 
-static Question random_question(World *world, bool thinned) {
+static Question random_question(World *world) {
     uint64_t *seed = &world->seed;
-    size_t count = thinned ? THINNED_FILTERS : ELEMENTSOF(filters);
+    size_t count = ELEMENTSOF(filters);
     size_t first = random_below(seed, 2) ? random_below(seed, count) : 0;
     size_t second = random_below(seed, 3) ? 0 : random_below(seed, count);
     Question question = {
         .selection = SELECTION_ALL,
         .filters = {&events[random_below(seed, ELEMENTSOF(events))], &filters[first],
                     &filters[second]},
-        .key = {random_below(seed, thinned ? KEY_THREAD : KEY_KIND_COUNT), "state"},
+        .key = {random_below(seed, KEY_KIND_COUNT), "state"},
         .names_late = random_below(seed, 4) == 0,
     };
     if (first != second && streq(filters[first].selector, filters[second].selector))
@@ -108,9 +104,13 @@ static Question random_question(World *world, bool thinned) {
     uint64_t milliseconds = (world->now - WORLD_START) / NSEC_PER_MSEC;
     nsec_t a = WORLD_START + (nsec_t)random_below(seed, milliseconds) * NSEC_PER_MSEC;
     nsec_t b = WORLD_START + (nsec_t)random_below(seed, milliseconds) * NSEC_PER_MSEC;
-    if (!thinned && random_below(seed, 3))
+    if (random_below(seed, 4) == 0) { /* which totals by minute can answer */
+        a -= a % NSEC_PER_MINUTE;
+        b -= b % NSEC_PER_MINUTE;
+    }
+    if (random_below(seed, 3))
         question.selection.since = MIN(a, b);
-    if (!thinned && random_below(seed, 3))
+    if (random_below(seed, 3))
         question.selection.until = MAX(a, b);
     return question;
 }
@@ -260,16 +260,16 @@ static void check_timeline(const World *world, const Query *query, const Questio
     }
 }
 
-static void ask_questions(World *world, size_t count, bool thinned) {
+static void ask_questions(World *world, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        Question question = random_question(world, thinned);
+        Question question = random_question(world);
         Query query = world_query(world, &question.selection);
         query.hooks.name_frame = question.names_late ? name_late : NULL;
         Truth truth = naive_truth(world, &question);
         check_profile(&query, &question, &truth);
         check_functions(&query, &truth);
         check_timeline(world, &query, &question,
-                       thinned || i % 2 ? 2 * NSEC_PER_MINUTE : 77001 * NSEC_PER_MSEC, &truth);
+                       i % 2 ? 2 * NSEC_PER_MINUTE : 77001 * NSEC_PER_MSEC, &truth);
         selection_clear(&question.selection);
     }
 }
@@ -322,7 +322,7 @@ static void sealed_and_live_segments_agree_with_the_samples(void **state) {
     for (size_t flush = 0; flush < 5; flush++)
         world_record(world, 200, 20 * NSEC_PER_SEC);
     check_every_field(world, world->path);
-    ask_questions(world, 200, false);
+    ask_questions(world, 200);
 }
 
 static char *take_snapshot(World *world) {
@@ -343,34 +343,12 @@ static void a_snapshot_holds_every_field(void **state) {
     check_every_field(world, path);
 }
 
-static void thin_file(const World *world, size_t index) {
-    CLEANUP(freep) char *path = world_file(world, index);
-    CLEANUP(closep) int input = open(path, O_RDONLY | O_CLOEXEC);
-    assert_int_equal(unlink(path), 0);
-    CLEANUP(closep) int output = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    assert_int_equal(seal_file(input, output, &(SealOptions){.thin = true}), 0);
-}
-
-static void thinned_totals_agree_with_the_samples(void **state) {
+static void sums_agree_with_the_samples(void **state) {
     World *world = *state;
-    record_segments(world, 3);
-    thin_file(world, 0);
-    thin_file(world, 1);
-    ask_questions(world, 100, true);
-
-    CLEANUP(selection_clear) Selection selection = SELECTION_ALL;
-    selection.since = WORLD_START + 30 * NSEC_PER_SEC;
-    selection.until = selection.since + NSEC_PER_SEC;
-    Query query = world_query(world, &selection);
-    CLEANUP(functions_clear) Functions widened = {0}, by_thread = {0};
-    assert_int_equal(query_functions(&query, BY_FUNCTION, &widened, NULL), 0);
-    assert_in_range(widened.coverage.resolution, 99 * NSEC_PER_SEC, 100 * NSEC_PER_SEC);
-    assert_true(widened.coverage.until - widened.coverage.since >= widened.coverage.resolution);
-
-    assert_int_equal(selection_add(&selection, "thread", "http-1", NULL), 0);
-    assert_int_equal(query_functions(&query, BY_FUNCTION, &by_thread, NULL), 0);
-    assert_true(by_thread.coverage.thinned_skipped);
-    assert_int_equal(by_thread.rows.count, 0);
+    world_record_summed(world, 70, 60);
+    assert_int_equal(world_count_sums(world, 1), 8);
+    assert_int_equal(world_count_sums(world, 2), 1);
+    ask_questions(world, 120);
 }
 
 static Amount disk_amount(const char *path) {
@@ -386,7 +364,7 @@ static void a_snapshot_of_thinned_data_keeps_the_mean_latency(void **state) {
     World *world = *state;
     record_segments(world, 1);
     Amount before = disk_amount(world->path);
-    thin_file(world, 0);
+    world_thin(world, 0);
     CLEANUP(freep) char *path = take_snapshot(world);
     Amount after = disk_amount(path);
     assert_int_equal(after.count, before.count);
@@ -416,7 +394,7 @@ static void pruning_keeps_the_totals(void **state) {
         assert_true(profile.pruned_value > 0);
         assert_int_equal(profile.groups.items[0].amount.value, truth.value);
     }
-    thin_file(world, 0);
+    world_thin(world, 0);
     assert_true(world_size(world) < whole_size);
     check_functions(&query, &truth);
 }
@@ -464,7 +442,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WORLD_TEST(sealed_and_live_segments_agree_with_the_samples),
         WORLD_TEST(a_snapshot_holds_every_field),
-        WORLD_TEST(thinned_totals_agree_with_the_samples),
+        WORLD_TEST(sums_agree_with_the_samples),
         WORLD_TEST(a_snapshot_of_thinned_data_keeps_the_mean_latency),
         WORLD_TEST(pruning_keeps_the_totals),
         WORLD_TEST(a_gauge_is_never_summed_over_time),

@@ -1,6 +1,5 @@
 /* `explain` on what an import cannot hold: lives, losses and thinned segments. */
 #include "report/explain/explain.h"
-#include "store/seal.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/store/world.h"
 
@@ -103,14 +102,6 @@ static void assert_no_finding(const World *world) {
     assert_int_equal(json_array_size(rows), 0);
 }
 
-static void thin(const World *world) {
-    CLEANUP(freep) char *path = world_file(world, 0);
-    CLEANUP(closep) int input = open(path, O_RDONLY);
-    assert_int_equal(unlink(path), 0);
-    CLEANUP(closep) int output = open(path, O_RDWR | O_CREAT, 0600);
-    assert_int_equal(seal_file(input, output, &(SealOptions){.thin = true}), 0);
-}
-
 static void a_deploy_names_what_it_made_slower(void **state) {
     play(*state, (Script){{0.2, 0.26}, {0.3, 0.3}, {"aa", "bb"}});
     assert_finding(*state, "deploy", "parse");
@@ -126,6 +117,12 @@ static void a_function_that_takes_over_is_found(void **state) {
     assert_finding(*state, "rise", "parse");
 }
 
+static void thinned_history_still_tells_the_function(void **state) {
+    play(*state, (Script){{0.1, 0.8}, {0.9, 0.2}, {"aa"}});
+    world_thin(*state, 0);
+    assert_finding(*state, "rise", "parse");
+}
+
 static void lost_samples_are_no_fall(void **state) {
     play(*state, (Script){{0.5, 0.5}, {0.5, 0.5}, {"aa"}, .loss_seconds = 100});
     assert_no_finding(*state);
@@ -134,7 +131,7 @@ static void lost_samples_are_no_fall(void **state) {
 static void a_gap_beside_thinned_history_is_no_change(void **state) {
     play(*state, (Script){{0.5, 0.5}, {0.5, 0.5}, {"aa"}, .gap_seconds = 100});
     assert_no_finding(*state);
-    thin(*state);
+    world_thin(*state, 0);
     assert_no_finding(*state);
 }
 
@@ -143,6 +140,7 @@ int main(void) {
         WORLD_TEST(a_deploy_names_what_it_made_slower),
         WORLD_TEST(more_load_after_a_restart_makes_nothing_slower),
         WORLD_TEST(a_function_that_takes_over_is_found),
+        WORLD_TEST(thinned_history_still_tells_the_function),
         WORLD_TEST(lost_samples_are_no_fall),
         WORLD_TEST(a_gap_beside_thinned_history_is_no_change),
     };

@@ -9,6 +9,7 @@ foreach name, link_args : {
     '-Wl,--wrap=unlinkat,--defsym=__wrap_unlinkat=model_unlinkat',
   ],
   'retention': ['-Wl,--wrap=clock_gettime,--defsym=__wrap_clock_gettime=stepped_clock_gettime'],
+  'subset': [],
   'writer': [],
 }
   program = executable(

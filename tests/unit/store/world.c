@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "query/profile.h"
 #include "store/listing.h"
+#include "store/seal.h"
 
 const EventType world_cpu = {"cpu", "nanoseconds", SHAPE_POINT, 20408163};
 const EventType world_off_cpu = {"off-cpu", "nanoseconds", SHAPE_INTERVAL, 0};
@@ -138,6 +139,45 @@ void world_take_samples(World *world, size_t count) {
     }
     assert_int_equal(store_writer_tally(world->writer, "samples.taken", count), 0);
     assert_int_equal(store_writer_tally(world->writer, "samples.stored", count), 0);
+}
+
+void world_make_sums(World *world) {
+    world_open(world, &(StoreLimits){.max_age = 9999 * NSEC_PER_DAY, .samples_per_sum = 1});
+    while (store_writer_has_backlog(world->writer)) {
+        (void)usleep(1000);
+        store_writer_tend(world->writer);
+    }
+    world_close(world, true);
+}
+
+void world_record_summed(World *world, size_t segments, size_t count) {
+    for (size_t i = 0; i < segments; i++) {
+        world_open(world, &(StoreLimits){.samples_per_sum = UINT64_MAX});
+        world_record(world, count, 20 * NSEC_PER_SEC);
+        world_close(world, true);
+        /* So that no sum is made of many small files meanwhile. */
+        if (i % 32 == 31)
+            world_make_sums(world);
+    }
+    world_make_sums(world);
+}
+
+size_t world_count_sums(const World *world, unsigned level) {
+    CLEANUP(closep) int fd = open(world->path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(array_clear) SumFiles sums = {0};
+    assert_int_equal(store_list_range(fd, (FileRange){0}, NULL, &sums), 0);
+    size_t count = 0;
+    ARRAY_FOREACH(sum, &sums)
+        count += sum->level == level;
+    return count;
+}
+
+void world_thin(const World *world, size_t index) {
+    CLEANUP(freep) char *path = world_file(world, index);
+    CLEANUP(closep) int input = open(path, O_RDONLY | O_CLOEXEC);
+    assert_int_equal(unlink(path), 0);
+    CLEANUP(closep) int output = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    assert_int_equal(seal_file(input, output, &(SealOptions){.thin = true}), 0);
 }
 
 void world_begin_wait(World *world, uint32_t tid, nsec_t time) {

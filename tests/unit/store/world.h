@@ -44,6 +44,12 @@ void world_flush(World *world, nsec_t span);
 void world_record(World *world, size_t count, nsec_t span);
 /* Adds `count` samples within the next second, and tallies them as a recorder does. */
 void world_take_samples(World *world, size_t count);
+/* Records sealed segments of 20 s with `count` samples each, and has all sums of them made. */
+void world_record_summed(World *world, size_t segments, size_t count);
+void world_make_sums(World *world);
+size_t world_count_sums(const World *world, unsigned level);
+/* Thins the folder's file with this index. */
+void world_thin(const World *world, size_t index);
 /* Opens an off-cpu wait, which is no part of the truth. */
 void world_begin_wait(World *world, uint32_t tid, nsec_t time);
 

@@ -1,0 +1,73 @@
+#include "cli/web/search_route.h"
+
+#include <ctype.h>
+
+#include "query/regex/regex.h"
+#include "report/summary.h"
+
+/* As the page's search.js: the text counts as it stands, and as an expression if it is one. */
+typedef struct Search {
+    const char *text;
+    bool ignores_case, has_regex;
+    Regex regex;
+    Buffer name;
+} Search;
+
+static void search_clear(Search *search) {
+    regex_clear(&search->regex);
+    buffer_clear(&search->name);
+}
+
+static int search_matches(Search *search, const char *name) {
+    search->name.bytes.count = 0;
+    for (; *name; name++)
+        buffer_u8(&search->name, search->ignores_case ? tolower((uint8_t)*name) : *name);
+    const char *text = buffer_text(&search->name);
+    if (!text)
+        return -ENOMEM;
+    return strstr(text, search->text) ? 1
+           : search->has_regex        ? regex_search(&search->regex, text)
+                                      : 0;
+}
+
+static int sum_matches(Search *search, const Profile *profile, uint64_t *ret) {
+    CLEANUP(freep) bool *of_frame = calloc(profile->frames.count + 1, sizeof(bool));
+    CLEANUP(freep) bool *of_node = calloc(profile->nodes.count + 1, sizeof(bool));
+    if (!of_frame || !of_node)
+        return -ENOMEM;
+    for (size_t i = 1; i < profile->frames.count; i++) {
+        int r = search_matches(search, profile->frames.items[i].name);
+        if (r < 0)
+            return r;
+        of_frame[i] = r;
+    }
+    const Node *nodes = profile->nodes.items;
+    for (size_t i = 1; i < profile->nodes.count; i++)
+        of_node[i] = of_node[nodes[i].parent] || of_frame[nodes[i].frame];
+    *ret = 0;
+    ARRAY_FOREACH(entry, &profile->entries)
+        *ret += of_node[entry->node] ? entry->amount.value : 0;
+    return 0;
+}
+
+int search_route_answer(const Question *question, Reply *reply, Error *error) {
+    if (isempty(question->search))
+        return error_set(error, -EDOM, "the parameter 'search' is missing");
+    CLEANUP(search_clear) Search search = {question->search, .ignores_case = true};
+    for (const char *letter = search.text; *letter; letter++)
+        search.ignores_case &= !isupper((uint8_t)*letter);
+    search.has_regex = regex_init(&search.regex, search.text, NULL) == 0;
+
+    CLEANUP(profile_clear) Profile profile = {0};
+    int r =
+        query_profile(&question->query, &(ProfileOptions){.may_estimate = true}, &profile, error);
+    if (r < 0)
+        return r;
+    uint64_t matched;
+    if ((r = sum_matches(&search, &profile, &matched)) < 0)
+        return r == -ETIME ? error_set(error, r, "the search takes too long on these names")
+                           : error_out_of_memory(error);
+    return reply_set_merged(
+        reply, summary_json(&profile.coverage),
+        json_pack("{so sb}", "matched", json_amount(matched), "regex", search.has_regex), error);
+}
