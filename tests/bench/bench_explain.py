@@ -19,10 +19,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from bench.bench_query import REPLAY_RATE, REPLAY_START, measure
+from bench.bench_query import measure
 from bench.incidents.cases import KNOWN, UNSEEN, Incident
 from bench.incidents.staging import folder_of, stage_all
-from bench.recordings import replay
+from bench.recordings import REPLAY_RATE, REPLAY_START, replay
 from support import RETROPROF, Cgroup, Daemon, Profile
 from support.busy import kept_busy
 from support.histories import DAY, HOUR, History, seconds_of, wandering_day

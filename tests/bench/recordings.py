@@ -11,6 +11,11 @@ from support.process import run
 
 MIXES = {"mix": ["tomcat", "g++", "postgresql"], "javac": ["javac"]}
 MAX_LEAD_SECONDS = 1
+# As replay.c has them.
+REPLAY_START = 1700000000
+REPLAY_CPUS = 16
+REPLAY_RATE = REPLAY_CPUS * 49
+ROUND_SECONDS = 210 * 60
 
 
 def drive_equally(drives: list[Drive], cgroups: list[Cgroup], seconds: float) -> None:
@@ -51,6 +56,6 @@ def record_mix(folder: Path, seconds: float) -> Path:
     return folder / "store"
 
 
-def replay(recording: Path, store: Path, samples: int) -> Path:
-    run([BUILD / "tests/bench/replay", recording, store, samples], timeout=None)
+def replay(recording: Path, store: Path, samples: int, *cap_and_incident: int) -> Path:
+    run([BUILD / "tests/bench/replay", recording, store, samples, *cap_and_incident], timeout=None)
     return store
