@@ -34,7 +34,7 @@ int verb_verify(int argc, char **argv) {
     const Usage usage = {
         .synopsis = "[--store PATH]...",
         .description =
-            "Reads and checks every byte of a store, and lists what is damaged. It exits\n"
+            "Reads and checks every segment of a store, and lists what is damaged. It exits\n"
             "with 1 if anything is. Queries skip damage, so there is nothing to repair.",
         .examples = "retroprof verify\nretroprof verify --store incident.rprof",
     };

@@ -118,10 +118,12 @@ static inline bool has_only_totals(const Segment *segment, uint32_t event) {
 /* Whether chance chose the row's stack and thread from those of the samples that it stands for.
  * What the first release summed has no thread, but one stack. */
 static inline bool scan_row_is_drawn(const Scan *scan, const Row *row) {
-    return row->merged > 1 &&
-           (scan->sum_level > 0 ? scan->part_kind == PART_STACK_TOTALS
-                                : scan->part_kind == PART_SAMPLES &&
-                                      scan->segment->sources.items[row->source].tid != ID_UNKNOWN);
+    const Segment *segment = scan->segment;
+    if (row->merged <= 1 || scan->sum_level > 0)
+        return row->merged > 1 && scan->part_kind == PART_STACK_TOTALS;
+    return scan->part_kind == PART_SAMPLES &&
+           (segment->header.compatible_flags & SEGMENT_HAS_SUBSET ||
+            segment->sources.items[row->source].tid != ID_UNKNOWN);
 }
 
 static inline SegmentPlace scan_place(const Scan *scan) {

@@ -1,7 +1,6 @@
 #include "report/diff.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -288,11 +287,10 @@ int diff_query_with(const Request *request, const Query *query, DiffReader *read
 int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, double min_share,
                      CallTree *tree) {
     const Profile *present = &diff->present.profile, *base = &diff->base.profile;
-    /* What the two queries have freed would stay resident beside the tree. */
-    if (present->coverage.is_estimate || base->coverage.is_estimate)
-        malloc_trim(0);
-    size_t key_count =
-        present->groups.count > 1 || base->groups.count > 1 ? grouping->key_count : 0;
+    /* The stacks through one frame are a part of a larger graph, whose levels they keep. */
+    bool has_levels = present->groups.count > 1 || base->groups.count > 1 ||
+                      diff->base_request.selection.through.count > 0;
+    size_t key_count = has_levels ? grouping->key_count : 0;
     return call_tree_add(tree, present,
                          &(CallTreeOptions){key_count, inverted, .min_share = min_share})
                ?: call_tree_add(

@@ -11,7 +11,7 @@
 
 #define MAX_CATCH_UP (3 * NSEC_PER_SEC)
 /* No more than one part in this many of the cap is deleted to make a sum. */
-#define MAX_SUM_SHARE 64
+#define MAX_SUM_SHARE 32
 
 static int write_draft(Rewrite *rewrite, const char *name, int output) {
     if (rewrite->sum.level > 0)
@@ -58,7 +58,7 @@ static int await_rewrite(Folder *folder) {
     folder->may_lack_sums = true;
     if (folder->rewrite.sum.level > 0) {
         folder_note_sum(folder, &folder->rewrite, r);
-        return r;
+        return is_disk_full(r) ? 0 : r; /* which is not worth any history */
     }
     CatalogEntry *entry = catalog_find(&folder->catalog, folder->rewrite.number);
     StoreFileName name = store_file_name(folder->rewrite.number);
@@ -176,6 +176,10 @@ static bool delete_for(Folder *folder, uint64_t extra) {
 bool folder_free_disk(Folder *folder) {
     uint64_t size = retention_used(&folder->catalog);
     folder->used_when_full = MAX(folder->used_when_full, size);
+    if (folder->sums.count > 0) {
+        folder_delete_sums_of(folder, 0, UINT64_MAX, 0);
+        return true;
+    }
     if (folder_closed_files(folder) == 0 ||
         (size <= folder->sink.limits.max_size &&
          size - retention_charge(folder->catalog.items[0].size) < folder->used_when_full / 2))
@@ -234,16 +238,21 @@ static void start_sum(Folder *folder) {
     uint64_t size = 0;
     ARRAY_FOREACH(input, &rewrite->inputs)
         size += input->size;
-    uint64_t room = retention_charge(size + KIB * rewrite->inputs.count);
+    /* Only the names of the functions keep it from being much smaller still. */
+    uint64_t room = retention_charge(size / 2 + MIN(size / 2, MIB) + KIB * rewrite->inputs.count);
+    rewrite->sum.level = rewrite->inputs.items->level + 1;
+    rewrite->failed_input = 0;
+    if (used(folder) + room > allowed(folder) && room > allowed(folder) / MAX_SUM_SHARE) {
+        folder_note_sum(folder, rewrite, -EFBIG);
+        return;
+    }
     if (used(folder) + room > allowed(folder) &&
-        (room > allowed(folder) / MAX_SUM_SHARE || !can_delete_for(folder, room) ||
-         !delete_for(folder, room) ||
+        (!can_delete_for(folder, room) || !delete_for(folder, room) ||
          !catalog_find(&folder->catalog, rewrite->inputs.items->first)))
         return;
     const SumFile *first = rewrite->inputs.items, *last = first + rewrite->inputs.count - 1;
     rewrite->folder_fd = folder->fd;
     rewrite->sum = (SumFile){first->first, last->last, .level = first->level + 1};
-    rewrite->failed_input = 0;
     rewrite->is_backlog = true;
     rewrite->options = (SealOptions){.max_size = room, .stop = &rewrite->stop};
     atomic_store(&rewrite->stop, false);

@@ -83,8 +83,10 @@ static bool find_input(const Folder *folder, const CatalogEntry *entry, unsigned
                        SumFile *ret) {
     const SumFile *below = level > 1 ? find_sum(folder, entry->number, level - 1) : NULL;
     *ret = below ? *below : (SumFile){entry->number, entry->number, entry->size};
-    return (below || level == 1) && entry->header.flags & SEGMENT_SEALED && !entry->is_stuck &&
-           !(entry->failed_sums & 1U << level);
+    bool has_only_totals = entry->header.flags & SEGMENT_THINNED &&
+                           !(entry->header.compatible_flags & SEGMENT_HAS_SUBSET);
+    return (below || level == 1) && !has_only_totals && entry->header.flags & SEGMENT_SEALED &&
+           !entry->is_stuck && !(entry->failed_sums & 1U << level);
 }
 
 /* The oldest files that are not thinned are about to be, which would take their sum along. */
@@ -145,12 +147,13 @@ void folder_note_sum(Folder *folder, const Rewrite *rewrite, int result) {
         log_warning("%s/%s is damaged, and is made again", folder->path,
                     sum_file_name(culprit).text);
         folder_delete_sums_of(folder, culprit->first, culprit->last, culprit->level);
-    } else if (result < 0 && result != -ECANCELED && result != -ENOMEM && !is_disk_full(result)) {
+    } else if (result < 0 && result != -ECANCELED && result != -ENOMEM) {
         CatalogEntry *entry = catalog_find(&folder->catalog, culprit->first);
         if (entry)
             entry->failed_sums |= 1U << rewrite->sum.level;
         log_debug("cannot make %s/%s: %s", folder->path, sum_file_name(&rewrite->sum).text,
                   strerror(-result));
     }
-    folder_list_sums(folder);
+    if (result == 0) /* someone may have removed one of its files meanwhile */
+        (void)folder_load_sums(folder);
 }

@@ -86,10 +86,12 @@ static void parse_command_line(Reading *reading, const Usage *own, ReadingFlags 
         *next++ = (Option){"exact",     0,
                            NULL,        "Read every sample, even of a long window",
                            option_flag, &reading->is_exact};
-    if (flags & READING_SELECTORS && !(flags & READING_RESIDENT))
+    if (flags & READING_SELECTORS && !(flags & READING_RESIDENT)) {
+        reading->time_limit = DEFAULT_TIME_LIMIT;
         *next++ = (Option){"timeout",   0,
                            "SPAN",      "The longest that summing may take (10min)",
                            option_span, &reading->time_limit};
+    }
     if (flags & READING_SELECTORS)
         *next = (Option){"debug-dir", 0,
                          "DIR",       "Look for debug files here too",
@@ -133,7 +135,7 @@ int reading_resolve(Reading *reading, Error *error) {
     terminal_detect(&reading->terminal);
     reading->query = request_query(request);
     reading->query.is_exact = reading->is_exact;
-    reading->query.time_limit = reading->time_limit ?: DEFAULT_TIME_LIMIT;
+    reading->query.time_limit = reading->time_limit;
     reading->query.hooks =
         (QueryHooks){terminal_show_progress, &reading->terminal, name_late, reading->late_names};
     return 0;

@@ -20,7 +20,7 @@ static const char *main_event(const Coverage *coverage) {
 static int draw(Reading *reading, const char *path, Error *error) {
     CLEANUP(coverage_clear) Coverage coverage = {0};
     CLEANUP(profile_clear) Profile profile = {0};
-    ProfileOptions by_app = {&(Key){KEY_APP}, 1, .may_estimate = true};
+    ProfileOptions by_app = {&(Key){KEY_APP}, 1};
     int r = query_coverage(&reading->query, &coverage, error);
     if (r < 0 || (r = reading_default_events(reading, main_event(&coverage), error)) < 0 ||
         (r = query_profile(&reading->query, &by_app, &profile, error)) < 0)

@@ -253,7 +253,7 @@ static const Route routes[] = {
     {"calls", calls_route_answer, TAKES_FUNCTION | TAKES_BASE | TAKES_LIMIT | TAKES_EXACT},
     {"source", source_route_answer, TAKES_FUNCTION},
     {"flame", answer_flame, TAKES_BY | TAKES_BASE | TAKES_INVERTED | TAKES_EXACT},
-    {"search", search_route_answer, TAKES_SEARCH | TAKES_EXACT},
+    {"search", search_route_answer, TAKES_BY | TAKES_SEARCH | TAKES_EXACT},
     {"threads", threads_route_answer, TAKES_LIMIT, .keeps_events_apart = true},
     {"snapshot", download_snapshot, 0, .keeps_events_apart = true},
     {"pprof", download_pprof, TAKES_EXACT},

@@ -30,11 +30,26 @@ static int search_matches(Search *search, const char *name) {
                                       : 0;
 }
 
+/* The graph draws a group's values as frames. Returns as search_matches() does. */
+static int search_matches_group(Search *search, const ProfileGroup *group) {
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < KEYS_MAX && group->values[i]; i++)
+        r = search_matches(search, *group->values[i] ? group->values[i] : GROUP_NAME_NONE);
+    return r;
+}
+
 static int sum_matches(Search *search, const Profile *profile, uint64_t *ret) {
+    CLEANUP(freep) bool *of_group = calloc(profile->groups.count + 1, sizeof(bool));
     CLEANUP(freep) bool *of_frame = calloc(profile->frames.count + 1, sizeof(bool));
     CLEANUP(freep) bool *of_node = calloc(profile->nodes.count + 1, sizeof(bool));
-    if (!of_frame || !of_node)
+    if (!of_group || !of_frame || !of_node)
         return -ENOMEM;
+    for (size_t i = 0; i < profile->groups.count; i++) {
+        int r = search_matches_group(search, &profile->groups.items[i]);
+        if (r < 0)
+            return r;
+        of_group[i] = r;
+    }
     for (size_t i = 1; i < profile->frames.count; i++) {
         int r = search_matches(search, profile->frames.items[i].name);
         if (r < 0)
@@ -46,7 +61,7 @@ static int sum_matches(Search *search, const Profile *profile, uint64_t *ret) {
         of_node[i] = of_node[nodes[i].parent] || of_frame[nodes[i].frame];
     *ret = 0;
     ARRAY_FOREACH(entry, &profile->entries)
-        *ret += of_node[entry->node] ? entry->amount.value : 0;
+        *ret += of_node[entry->node] || of_group[entry->group] ? entry->amount.value : 0;
     return 0;
 }
 
@@ -59,8 +74,9 @@ int search_route_answer(const Question *question, Reply *reply, Error *error) {
     search.has_regex = regex_init(&search.regex, search.text, NULL) == 0;
 
     CLEANUP(profile_clear) Profile profile = {0};
-    int r =
-        query_profile(&question->query, &(ProfileOptions){.may_estimate = true}, &profile, error);
+    const Grouping *by = &question->grouping;
+    ProfileOptions options = {by->keys, by->key_count, .may_estimate = true};
+    int r = query_profile(&question->query, &options, &profile, error);
     if (r < 0)
         return r;
     uint64_t matched;

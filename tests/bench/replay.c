@@ -200,7 +200,7 @@ static int replay_all(Replay *replay, Error *error) {
 
     r = r ?: open_writer(replay, replay->max_size, 0, error);
     while (r == 0 && store_writer_has_backlog(replay->writer)) {
-        (void)usleep(2000);
+        (void)usleep(20000);
         store_writer_tend(replay->writer);
     }
     return r;

@@ -167,6 +167,12 @@ def test_the_page_asks_again_for_a_search_and_a_zoom(page, bushy):
         expect(frame_at(page, 3)).to_contain_text("bushTotal 40.0 s (50.0%)")
 
 
+def test_a_search_counts_the_levels_too(bushy):
+    with serve("--store", bushy.path) as server:
+        answer = server.ask("search", search="^sho", by="app")
+    assert answer["regex"] and answer["matched"] == answer["total"]
+
+
 def test_a_saved_page_that_lacks_frames_inverts_rightly(page, bushy, tmp_path):
     bushy.query("flame", "--by", "none", "-o", tmp_path / "graph.html")
     open_saved(page, tmp_path / "graph.html", "search=needle")

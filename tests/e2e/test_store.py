@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, Daemon, Profile, compile_c, cpu_at, wait_for
-from support.shop import START, import_samples, sample
+from support.shop import import_samples, sample
 
 FIXTURES = ROOT / "tests/fixtures/format-1"
 
@@ -147,6 +147,10 @@ def test_tables_stay_exact_where_a_tree_is_too_large_to_hold_at_once(tmp_path):
     stacks[-1][0] = "root?"  # a glob until it is met
     samples = [sample(i, stack, pid=10 + i % 2) for i, stack in enumerate(stacks)]
     store = import_samples(tmp_path / "store", samples)
+
+    tree = store.json("tree", "--depth", 2, "--by", "none", "--min", "0.2")
+    assert tree["warnings"] == [] and [row["self"] for row in tree["rows"]] == [0] * 2 * 420
+    assert store.json("tree", "--by", "none", "--min", "0.3")["rows"] == []
 
     report = store.json("top", "--by", "pid,function")
     found = {(row["pid"], row["function"]): (row["self"], row["total"]) for row in report["rows"]}

@@ -30,11 +30,10 @@ const TABS = { flame: "Flame graph", functions: "Functions", threads: "Threads" 
  * @param {Scope} scope
  * @param {Parameters} more
  */
-function flameUrl(scope, more = []) {
-  const { inverted, stack } = scope.view;
-  /** @type {[string, string]} */
-  const shape = inverted ? ["inverted", "true"] : ["by", stack];
-  return apiUrl("flame", [...scope.comparison(), shape, ...more]);
+function flameUrl(scope, more) {
+  /** @type {Parameters} */
+  const direction = scope.view.inverted ? [["inverted", "true"]] : [];
+  return apiUrl("flame", [...scope.comparison(), ...direction, ...more]);
 }
 
 /**
@@ -44,7 +43,7 @@ function flameUrl(scope, more = []) {
 function flameServer(scope) {
   return {
     flame: (more, signal) => ask(flameUrl(scope, more), signal),
-    search: (text, signal) => ask(apiUrl("search", [...scope.stacks(), ["search", text]]), signal),
+    search: (more, signal) => ask(apiUrl("search", [...scope.stacks(), ...more]), signal),
     level: scope.view.stack,
   };
 }
@@ -157,7 +156,7 @@ export class Analysis {
     this.flame.search.value = view.search;
     if (asTable) return this.#functions.show(scope);
     if (asThreads) return this.#threads.show(scope);
-    return this.#flamePane.show(flameUrl(scope));
+    return this.#flamePane.show(flameUrl(scope, view.inverted ? [] : [["by", view.stack]]));
   }
 
   /**

@@ -10,7 +10,7 @@ import { FlameTree } from "./flame_tree.js";
 /**
  * @typedef {object} FlameServer It asks about the selection that the graph shows.
  * @property {(more: Parameters, signal: AbortSignal) => Promise<any>} flame
- * @property {(search: string, signal: AbortSignal) => Promise<any>} search
+ * @property {(more: Parameters, signal: AbortSignal) => Promise<any>} search
  * @property {string} level The key that the graph's outermost level is by.
  */
 
@@ -29,7 +29,7 @@ function chainOf(box) {
 /**
  * Selects at least all stacks that start with the chain.
  * @param {Box[]} chain
- * @param {string} level
+ * @param {string} level The key whose value may select too, or "".
  * @returns {Parameters}
  */
 function narrowing(chain, level) {
@@ -90,16 +90,23 @@ export class FlameDetail {
     return tree;
   }
 
+  /** @returns {Parameters} For the same outermost level as the whole has. */
+  #levels() {
+    const hasLevel = this.#whole.children(this.#whole.root)[0]?.frame.kind === "group";
+    return hasLevel && this.#server ? [["by", this.#server.level]] : [];
+  }
+
   /**
    * @param {Box[]} chain
    * @param {string} path
    */
   async #askZoom(chain, path) {
-    const more = narrowing(chain, this.#server?.level ?? "");
+    // A comparison of one group has no level for it.
+    const more = narrowing(chain, this.#whole.isDiff ? "" : (this.#server?.level ?? ""));
     if (!this.#server || more.length === 0) return;
     const { signal } = (this.#zooming = new AbortController());
     this.isComing = true;
-    const answer = await this.#server.flame(more, signal).catch(() => null);
+    const answer = await this.#server.flame([...this.#levels(), ...more], signal).catch(() => null);
     if (signal.aborted) return;
     this.isComing = false;
     if (answer) {
@@ -120,7 +127,7 @@ export class FlameDetail {
     if (!this.#server || !search || !this.#whole.isPruned) return;
     const { signal } = (this.#searching = new AbortController());
     await new Promise((resolve) => setTimeout(resolve, SEARCH_DELAY));
-    const answer = await this.#server.search(search, signal).catch(() => null);
+    const answer = await this.#server.search([...this.#levels(), ["search", search]], signal).catch(() => null);
     // The server's expressions have no \d and the like, and then it has looked only for the text.
     if (signal.aborted || !answer || (!answer.regex && isRegex(search))) return;
     this.found = { search, matched: answer.matched };
