@@ -146,7 +146,8 @@ int reading_resolve(Reading *reading, Error *error) {
 static void prepare_heap(void) {
     mallopt(M_TOP_PAD, HEAP_START_SIZE);
     mallopt(M_MMAP_THRESHOLD, HEAP_START_SIZE / 4);
-    mallopt(M_MXFAST, 0); /* sweeping up many small blocks costs more than it saves */
+    mallopt(M_ARENA_MAX, 1); /* so that what one thread frees serves the others */
+    mallopt(M_MXFAST, 0);    /* sweeping up many small blocks costs more than it saves */
     void *volatile block = malloc(HEAP_START_SIZE / 8);
     uintptr_t start = ((uintptr_t)block + HUGE_PAGE_SIZE - 1) & -HUGE_PAGE_SIZE;
     if (block)
