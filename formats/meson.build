@@ -18,6 +18,7 @@ formats = declare_dependency(
       'jsonl_reader.c',
       'jsonl_writer.c',
       'perfetto.c',
+      'pod_name.c',
       'pprof.c',
       'prometheus.c',
     ),

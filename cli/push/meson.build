@@ -1,7 +1,6 @@
 cli_sources += files(
   'burst.c',
   'credentials.c',
-  'pod_name.c',
   'protocol.c',
   'pusher.c',
   'pyroscope.c',

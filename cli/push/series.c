@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "cli/push/pod_name.h"
+#include "formats/pod_name.h"
 #include "query/cgroup_path.h"
 #include "query/key.h"
 

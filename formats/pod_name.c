@@ -9,7 +9,7 @@
  *
  * What comes before RANDOM is cut to 58 characters, so a long name loses its last dash, then HASH
  * or TIME, and then its own end. An indexed Job keeps -INDEX- and is cut before that. */
-#include "cli/push/pod_name.h"
+#include "formats/pod_name.h"
 
 #include <strings.h>
 
