@@ -62,7 +62,7 @@ static int apply_key(void *context, const char *key, const char *value, Error *e
         r = error_set(error, -EINVAL, "expected yes or no");
     if (r < 0)
         return error_set(error, r, "invalid %s '%.200s': %s", option->name, value, error->message);
-    return pyroscope_check_config(&settings->pusher.server, error);
+    return client_check_config(&settings->pusher.server, error);
 }
 
 static int push(const Settings *settings) {
@@ -89,11 +89,11 @@ static int push(const Settings *settings) {
 /* Returns an exit status. The URL and stray arguments are checked here, as the usual messages
  * would quote a password in them. */
 static int read_settings(Settings *settings, const Usage *usage, int argc, char **argv) {
-    const PyroscopeConfig *server = &settings->pusher.server;
+    const ClientConfig *server = &settings->pusher.server;
     Error error;
     if (*options_parse(usage, argc, argv))
         return usage_error("push", "push takes only options; give the server as --url URL");
-    int r = pyroscope_check_config(server, &error);
+    int r = client_check_config(server, &error);
     if (r >= 0 && settings->config_path) {
         r = config_file_read(settings->config_path, apply_key, settings, &error);
         if (r < 0 && r != -EINVAL)
@@ -109,7 +109,7 @@ int verb_push(int argc, char **argv) {
     CLEANUP(settings_clear)
     Settings settings = {.pusher = {.store = STORE_DEFAULT_PATH, .max_age = DEFAULT_MAX_AGE}};
     PusherConfig *pusher = &settings.pusher;
-    PyroscopeConfig *server = &pusher->server;
+    ClientConfig *server = &pusher->server;
     const Option options[] = {
         {"url", 0, "URL", "Pyroscope's address", option_string, &server->url},
         {"once", 0, NULL, "Send what is unsent, and exit", option_flag, &pusher->once},

@@ -1,15 +1,15 @@
 /* The requests of a round that are sent side by side. */
 #pragma once
 
-#include "cli/push/pyroscope.h"
+#include "cli/push/client.h"
 #include "cli/push/round.h"
 #include "cli/push/state.h"
 
 /* A zeroed one is empty. */
 typedef struct Burst {
     size_t count;
-    size_t profiles[PYROSCOPE_MAX_REQUESTS]; /* each request's index in the round */
-    Buffer bodies[PYROSCOPE_MAX_REQUESTS];
+    size_t profiles[CLIENT_MAX_REQUESTS]; /* each request's index in the round */
+    Buffer bodies[CLIENT_MAX_REQUESTS];
     size_t size; /* as the server's rate limit counts it: labels, and profiles before compression */
 } Burst;
 

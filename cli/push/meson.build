@@ -1,9 +1,9 @@
 cli_sources += files(
   'burst.c',
+  'client.c',
   'credentials.c',
   'protocol.c',
   'pusher.c',
-  'pyroscope.c',
   'round.c',
   'series.c',
   'state.c',

@@ -29,7 +29,7 @@
 
 typedef struct Pusher {
     const PusherConfig *config;
-    Pyroscope *server;
+    Client *server;
     int state_fd;
     PushState state;
     bool told_refusal; /* in this round */
@@ -126,7 +126,7 @@ static void on_reply(void *context, size_t request, const Reply *reply) {
     size_t index = delivery->burst->profiles[request];
     bool is_settled = reply->verdict == VERDICT_ACCEPTED || reply->verdict == VERDICT_REFUSED;
     if (is_settled && clock_now(CLOCK_MONOTONIC) - delivery->sent_at <= PROMPT_ANSWER)
-        pusher->burst_limit = MIN(pusher->burst_limit + 1, PYROSCOPE_MAX_REQUESTS);
+        pusher->burst_limit = MIN(pusher->burst_limit + 1, CLIENT_MAX_REQUESTS);
     else
         pusher->burst_limit = MAX(pusher->burst_limit - 1, 1);
     if (is_settled) {
@@ -158,7 +158,7 @@ static int send_burst(Pusher *pusher, const Round *round, Error *error) {
     nsec_t now = clock_now(CLOCK_MONOTONIC);
     nsec_t paid_at = now + (nsec_t)(burst.size * NSEC_PER_SEC / MAX_BYTES_PER_SECOND);
     Delivery delivery = {pusher, round, &burst, now, .failure = {VERDICT_ACCEPTED}, .error = error};
-    pyroscope_push(pusher->server, burst.bodies, burst.count, on_reply, &delivery);
+    client_push(pusher->server, burst.bodies, burst.count, on_reply, &delivery);
     int r = delivery.save_result;
     if (r >= 0 && delivery.failure.verdict != VERDICT_ACCEPTED)
         r = await_retry(pusher, &delivery.failure, error);
@@ -266,10 +266,10 @@ int pusher_run(const PusherConfig *config, Error *error) {
     sigaction(SIGINT, &stop, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
 
-    PyroscopeConfig server_config = config->server;
+    ClientConfig server_config = config->server;
     server_config.abandon = stop_is_overdue;
-    CLEANUP(pyroscope_freep) Pyroscope *server = NULL;
-    int r = pyroscope_new(&server_config, &server, error);
+    CLEANUP(client_freep) Client *server = NULL;
+    int r = client_new(&server_config, &server, error);
     if (r < 0)
         return r;
     Pusher pusher = {config, server, .burst_limit = 1};

@@ -1,12 +1,12 @@
 /* Follows a store and delivers it, round by round, until SIGTERM or SIGINT. */
 #pragma once
 
-#include "cli/push/pyroscope.h"
+#include "cli/push/client.h"
 
 /* Strings are borrowed. */
 typedef struct PusherConfig {
     const char *store, *state;
-    PyroscopeConfig server;
+    ClientConfig server;
     const char *labels; /* for every series, as "KEY=VALUE\n" lines */
     bool with_host;
     nsec_t max_age;

@@ -1,4 +1,4 @@
-#include "cli/push/pyroscope.h"
+#include "cli/push/client.h"
 
 /* Its type checks are macros of the functions' names, which the table below needs. */
 #define CURL_DISABLE_TYPECHECK
@@ -24,8 +24,8 @@ typedef struct Request {
     Answer answer;
 } Request;
 
-struct Pyroscope {
-    PyroscopeConfig config;
+struct Client {
+    ClientConfig config;
     struct {
         LIBRARY_FUNCTION(curl_easy_init);
         LIBRARY_FUNCTION(curl_easy_setopt);
@@ -47,7 +47,7 @@ struct Pyroscope {
     Buffer url;
     struct curl_slist *headers;
     Credentials credentials;
-    Request requests[PYROSCOPE_MAX_REQUESTS];
+    Request requests[CLIENT_MAX_REQUESTS];
 };
 
 #define SET_OPTION(client, request, option, value) \
@@ -81,14 +81,14 @@ static int check_tenant(const char *tenant, Error *error) {
     return 0;
 }
 
-int pyroscope_check_config(const PyroscopeConfig *config, Error *error) {
+int client_check_config(const ClientConfig *config, Error *error) {
     if (config->basic_auth_file && config->bearer_token_file)
         return error_set(error, -EINVAL, "give basic-auth-file or bearer-token-file, not both");
     int r = config->url ? check_url(config->url, error) : 0;
     return r >= 0 && config->tenant ? check_tenant(config->tenant, error) : r;
 }
 
-static int read_credentials(Pyroscope *client, Error *error) {
+static int read_credentials(Client *client, Error *error) {
     const char *basic = client->config.basic_auth_file;
     const char *path = basic ?: client->config.bearer_token_file;
     return path ? credentials_read(&client->credentials, path, basic != NULL, error) : 0;
@@ -102,11 +102,11 @@ static size_t on_answer(const char *data, size_t one, size_t size, void *context
 
 static int on_progress(void *context, curl_off_t to_receive, curl_off_t received,
                        curl_off_t to_send, curl_off_t sent) {
-    const Pyroscope *client = context;
+    const Client *client = context;
     return client->config.abandon();
 }
 
-static bool add_header(Pyroscope *client, const char *name, const char *value) {
+static bool add_header(Client *client, const char *name, const char *value) {
     char line[TENANT_MAX + 64];
     (void)snprintf(line, sizeof(line), "%s: %s", name, value);
     struct curl_slist *headers = client->library.curl_slist_append(client->headers, line);
@@ -114,8 +114,8 @@ static bool add_header(Pyroscope *client, const char *name, const char *value) {
     return headers;
 }
 
-static bool configure(Pyroscope *client) {
-    const PyroscopeConfig *config = &client->config;
+static bool configure(Client *client) {
+    const ClientConfig *config = &client->config;
     size_t length = strlen(config->url);
     while (config->url[length - 1] == '/')
         length--;
@@ -125,16 +125,16 @@ static bool configure(Pyroscope *client) {
     client->pool = client->library.curl_multi_init();
     return client->pool && buffer_text(&client->url) &&
            client->library.curl_multi_setopt(client->pool, CURLMOPT_MAXCONNECTS,
-                                             (long)PYROSCOPE_MAX_REQUESTS) == CURLM_OK &&
+                                             (long)CLIENT_MAX_REQUESTS) == CURLM_OK &&
            client->library.curl_multi_setopt(client->pool, CURLMOPT_MAX_CONCURRENT_STREAMS,
-                                             (long)PYROSCOPE_MAX_REQUESTS) == CURLM_OK &&
+                                             (long)CLIENT_MAX_REQUESTS) == CURLM_OK &&
            add_header(client, "Content-Type", "application/proto") &&
            add_header(client, "Connect-Protocol-Version", "1") &&
            add_header(client, "Expect", "") &&
            (!config->tenant || add_header(client, "X-Scope-OrgID", config->tenant));
 }
 
-static int load_libcurl(Pyroscope *client, Error *error) {
+static int load_libcurl(Client *client, Error *error) {
     const LibrarySymbol symbols[] = {
         LIBRARY_SYMBOL(client->library, curl_easy_init),
         LIBRARY_SYMBOL(client->library, curl_easy_setopt),
@@ -162,8 +162,8 @@ static int check_readable(const char *what, const char *path, Error *error) {
                : 0;
 }
 
-int pyroscope_new(const PyroscopeConfig *config, Pyroscope **ret, Error *error) {
-    CLEANUP(pyroscope_freep) Pyroscope *client = calloc(1, sizeof(*client));
+int client_new(const ClientConfig *config, Client **ret, Error *error) {
+    CLEANUP(client_freep) Client *client = calloc(1, sizeof(*client));
     if (!client)
         return error_out_of_memory(error);
     client->config = *config;
@@ -183,7 +183,7 @@ int pyroscope_new(const PyroscopeConfig *config, Pyroscope **ret, Error *error) 
     return r;
 }
 
-void pyroscope_free(Pyroscope *client) {
+void client_free(Client *client) {
     if (!client)
         return;
     if (client->pool) {
@@ -195,8 +195,8 @@ void pyroscope_free(Pyroscope *client) {
     free(client);
 }
 
-static bool set_security(const Pyroscope *client, Request *request) {
-    const PyroscopeConfig *config = &client->config;
+static bool set_security(const Client *client, Request *request) {
+    const ClientConfig *config = &client->config;
     bool is_basic = config->basic_auth_file, has_secret = is_basic || config->bearer_token_file;
     return (!has_secret ||
             (SET_OPTION(client, request, CURLOPT_HTTPAUTH,
@@ -209,7 +209,7 @@ static bool set_security(const Pyroscope *client, Request *request) {
            SET_OPTION(client, request, CURLOPT_SSLKEY, config->key_file);
 }
 
-static bool start_request(Pyroscope *client, Request *request, const Buffer *body) {
+static bool start_request(Client *client, Request *request, const Buffer *body) {
     /* Over TLS the server may offer HTTP/2, and one connection then carries all requests. */
     long may_share = strncasecmp(client->config.url, "https", strlen("https")) == 0;
     *request = (Request){client->library.curl_easy_init()};
@@ -231,7 +231,7 @@ static bool start_request(Pyroscope *client, Request *request, const Buffer *bod
            client->library.curl_multi_add_handle(client->pool, request->handle) == CURLM_OK;
 }
 
-static Reply judge_failure(const Pyroscope *client, const Request *request, CURLcode code) {
+static Reply judge_failure(const Client *client, const Request *request, CURLcode code) {
     Reply reply = {VERDICT_MISCONFIGURED};
     const char *what = "cannot reach";
     if (code == CURLE_PEER_FAILED_VERIFICATION)
@@ -249,14 +249,14 @@ static Reply judge_failure(const Pyroscope *client, const Request *request, CURL
     return reply;
 }
 
-static Reply judge_answer(const Pyroscope *client, Request *request) {
+static Reply judge_answer(const Client *client, Request *request) {
     GET_INFO(client, request, CURLINFO_RESPONSE_CODE, &request->answer.status);
     GET_INFO(client, request, CURLINFO_CONTENT_TYPE, &request->answer.content_type);
     GET_INFO(client, request, CURLINFO_RETRY_AFTER, &request->answer.retry_after);
     return protocol_judge(&request->answer, client->config.url, &client->credentials);
 }
 
-static void end_request(Pyroscope *client, size_t index, CURLcode code, ReplyHandler handle,
+static void end_request(Client *client, size_t index, CURLcode code, ReplyHandler handle,
                         void *context) {
     Request *request = &client->requests[index];
     Reply reply =
@@ -267,7 +267,7 @@ static void end_request(Pyroscope *client, size_t index, CURLcode code, ReplyHan
 }
 
 /* Returns when no request is open, or libcurl cannot go on. */
-static void await_answers(Pyroscope *client, ReplyHandler handle, void *context) {
+static void await_answers(Client *client, ReplyHandler handle, void *context) {
     int open, left;
     while (client->library.curl_multi_perform(client->pool, &open) == CURLM_OK) {
         for (CURLMsg *ended; (ended = client->library.curl_multi_info_read(client->pool, &left));) {
@@ -282,8 +282,8 @@ static void await_answers(Pyroscope *client, ReplyHandler handle, void *context)
     }
 }
 
-void pyroscope_push(Pyroscope *client, const Buffer *bodies, size_t count, ReplyHandler handle,
-                    void *context) {
+void client_push(Client *client, const Buffer *bodies, size_t count, ReplyHandler handle,
+                 void *context) {
     Reply no_credentials = {VERDICT_MISCONFIGURED};
     int r = read_credentials(client, &no_credentials.reason);
     for (size_t i = 0; i < count; i++)

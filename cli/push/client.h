@@ -5,30 +5,30 @@
 #include "cli/push/protocol.h"
 
 /* The server holds each request for up to 500 ms, so this allows 256 profiles a second. */
-#define PYROSCOPE_MAX_REQUESTS 128
+#define CLIENT_MAX_REQUESTS 128
 
 /* Strings are borrowed. Of those, all but `url` may be NULL. */
-typedef struct PyroscopeConfig {
+typedef struct ClientConfig {
     const char *url;
     const char *tenant;
     const char *basic_auth_file, *bearer_token_file;
     const char *ca_file, *cert_file, *key_file;
-    /* Asked about once a second during a request: true abandons it. pyroscope_new() needs it. */
+    /* Asked about once a second during a request: true abandons it. client_new() needs it. */
     bool (*abandon)(void);
-} PyroscopeConfig;
+} ClientConfig;
 
 /* Checks what is set, as far as that needs no file or server. */
-int pyroscope_check_config(const PyroscopeConfig *config, Error *error);
+int client_check_config(const ClientConfig *config, Error *error);
 
-typedef struct Pyroscope Pyroscope;
+typedef struct Client Client;
 
-int pyroscope_new(const PyroscopeConfig *config, Pyroscope **ret, Error *error);
-void pyroscope_free(Pyroscope *client);
-DEFINE_CLEANUP(Pyroscope *, pyroscope_free)
+int client_new(const ClientConfig *config, Client **ret, Error *error);
+void client_free(Client *client);
+DEFINE_CLEANUP(Client *, client_free)
 
 typedef void (*ReplyHandler)(void *context, size_t request, const Reply *reply);
 
-/* Sends up to PYROSCOPE_MAX_REQUESTS bodies from protocol_encode() side by side, and returns once
+/* Sends up to CLIENT_MAX_REQUESTS bodies from protocol_encode() side by side, and returns once
  * `handle` has had the reply to each. Replies come in any order. */
-void pyroscope_push(Pyroscope *client, const Buffer *bodies, size_t count, ReplyHandler handle,
-                    void *context);
+void client_push(Client *client, const Buffer *bodies, size_t count, ReplyHandler handle,
+                 void *context);
