@@ -5,7 +5,9 @@
 
 enum {
     PROTOBUF_WIRE_VARINT = 0,
+    PROTOBUF_WIRE_FIXED64 = 1,
     PROTOBUF_WIRE_BYTES = 2,
+    PROTOBUF_WIRE_FIXED32 = 5,
 };
 
 /* Leaves out 0, which is every number's default. */

@@ -27,6 +27,7 @@ static FormatChoice format_of_path(const char *path) {
         {".pb.gz", EXPORT_PPROF},
         {".speedscope.json", EXPORT_SPEEDSCOPE},
         {".jfr", EXPORT_JFR},
+        {".otlp", EXPORT_OTLP},
         {".pftrace", EXPORT_PERFETTO},
         {".perfetto-trace", EXPORT_PERFETTO},
     };
@@ -73,7 +74,8 @@ int verb_export(int argc, char **argv) {
         .description =
             "Writes the selection for other tools: folded stacks, every sample as a line\n"
             "of JSON, Google's pprof, speedscope's format, a trace of when each thread\n"
-            "ran and waited, for Perfetto, or JFR, for Java's tools.",
+            "ran and waited, for Perfetto, JFR, for Java's tools, or OpenTelemetry's\n"
+            "profiles.",
         .examples = "retroprof export --format folded --since 1h | grep malloc\n"
                     "retroprof export --format pprof --unit shop -o shop.pprof\n"
                     "retroprof export --format jsonl --around 03:12 | jq .thread",

@@ -34,9 +34,9 @@ static const Verb verbs[] = {
 
     {NULL, NULL, "Move data"},
     {"snapshot", verb_snapshot, "Save a selection as one file that opens anywhere"},
-    {"export", verb_export, "Write folded stacks, jsonl, pprof, speedscope, Perfetto or JFR"},
+    {"export", verb_export, "Write folded stacks, jsonl, pprof, JFR, OTLP and more"},
     {"import", verb_import, "Add jsonl samples to a store"},
-    {"push", verb_push, "Send the store to Pyroscope"},
+    {"push", verb_push, "Send the store to Pyroscope or an OpenTelemetry Collector"},
 
     {NULL, NULL, "Look after a store"},
     {"status", verb_status, "Coverage, size and quality"},

@@ -1,5 +1,6 @@
 /* retroprof push: the flags and the config file. cli/push/ does the work. */
 #include <getopt.h>
+#include <strings.h>
 
 #include "base/config_file.h"
 #include "base/table.h"
@@ -13,6 +14,7 @@
 
 /* What Pyroscope takes by default. */
 #define DEFAULT_MAX_AGE NSEC_PER_HOUR
+#define PROTOCOL_NAMES "pyroscope or otlp"
 
 typedef struct Settings {
     PusherConfig pusher;
@@ -41,6 +43,16 @@ static int option_label(const Option *option, const char *value, Error *error) {
     if (labels->count == SERIES_MAX_GIVEN_LABELS)
         return error_set(error, -EINVAL, "at most %d labels fit", SERIES_MAX_GIVEN_LABELS);
     return option_list(option, value, error);
+}
+
+static int option_protocol(const Option *option, const char *value, Error *error) {
+    static const Protocol *const protocols[] = {&protocol_pyroscope, &protocol_otlp};
+    for (size_t i = 0; i < ELEMENTSOF(protocols); i++)
+        if (strcasecmp(value, protocols[i]->name) == 0) {
+            *(const Protocol **)option->target = protocols[i];
+            return 0;
+        }
+    return error_set(error, -EINVAL, "expected " PROTOCOL_NAMES);
 }
 
 static int apply_key(void *context, const char *key, const char *value, Error *error) {
@@ -78,6 +90,9 @@ static int push(const Settings *settings) {
 
     CLEANUP(buffer_clear) Buffer labels = {0};
     ARRAY_FOREACH(label, &settings->labels) {
+        if (config.server.protocol != &protocol_otlp && strcspn(*label, ".") < strcspn(*label, "="))
+            return usage_error(
+                "push", "Pyroscope takes no dot in the key of the label '%s'; use '_'", *label);
         buffer_printf(&labels, "%s\n", *label);
         config.with_host &= !startswith(*label, "host=");
     }
@@ -110,8 +125,10 @@ int verb_push(int argc, char **argv) {
     Settings settings = {.pusher = {.store = STORE_DEFAULT_PATH, .max_age = DEFAULT_MAX_AGE}};
     PusherConfig *pusher = &settings.pusher;
     ClientConfig *server = &pusher->server;
+    server->protocol = &protocol_pyroscope;
     const Option options[] = {
-        {"url", 0, "URL", "Pyroscope's address", option_string, &server->url},
+        {"url", 0, "URL", "The server's address", option_string, &server->url},
+        {"protocol", 0, "NAME", PROTOCOL_NAMES " (pyroscope)", option_protocol, &server->protocol},
         {"once", 0, NULL, "Send what is unsent, and exit", option_flag, &pusher->once},
         {"config", 0, "FILE", "Read options from 'key = value' lines", option_string,
          &settings.config_path},
@@ -123,7 +140,8 @@ int verb_push(int argc, char **argv) {
          &pusher->max_age},
         {"label", 0, "KEY=VALUE", "Add a label to every profile; repeatable", option_label,
          &settings.labels},
-        {"host-label", 0, NULL, "Add the label 'host'", option_flag, &pusher->with_host},
+        {"host-label", 0, NULL, "Add the label 'host'; OTLP always names the host", option_flag,
+         &pusher->with_host},
         {"tenant", 0, "NAME", "Sent as X-Scope-OrgID", option_string, &server->tenant},
         {"basic-auth-file", 0, "FILE", "Holds USER:PASSWORD", option_string,
          &server->basic_auth_file},
@@ -140,10 +158,11 @@ int verb_push(int argc, char **argv) {
     const Usage usage = {
         .synopsis = "--url URL [OPTION]...",
         .description =
-            "Follows the store and sends every event with stacks to Pyroscope. After an\n"
-            "outage or a restart it goes on where it was.",
+            "Follows the store and sends every event with stacks to Pyroscope, or to an\n"
+            "OpenTelemetry Collector. After an outage or a restart it goes on where it was.",
         .examples =
             "retroprof push --url http://pyroscope:4040 --once\n"
+            "retroprof push --protocol otlp --url http://collector:4318\n"
             "retroprof push --url https://example.net --basic-auth-file key --label env=prod",
         .options = options,
         .takes_command = true, /* only to refuse it */

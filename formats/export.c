@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/jfr/writer.h"
 #include "formats/jsonl.h"
+#include "formats/otlp/writer.h"
 #include "formats/perfetto.h"
 #include "formats/pprof.h"
 #include "query/stream.h"
@@ -16,8 +17,8 @@
 /* An export is asked for in order to have everything, so it may take more memory than a report. */
 #define EXPORT_MAX_NODES (8 * (size_t)PROFILE_DEFAULT_MAX_NODES)
 
-static const char *const format_names[] = {"folded",     "jsonl",    "pprof",
-                                           "speedscope", "perfetto", "jfr"};
+static const char *const format_names[] = {"folded",   "jsonl", "pprof", "speedscope",
+                                           "perfetto", "jfr",   "otlp"};
 
 /* The labels of pprof's samples: only what thinned data still knows. The other formats use only the
  * first. */
@@ -244,9 +245,10 @@ int export_write(const Query *query, ExportFormat format, FILE *file, Profile *r
     bool is_summed = !export_keeps_samples(format);
     int r = is_summed
                 ? query_profile(query, &options, &profile, error)
-                : (format == EXPORT_JSONL ? write_jsonl
-                   : format == EXPORT_JFR ? jfr_write
-                                          : write_perfetto)(query, file, &profile.coverage, error);
+                : (format == EXPORT_JSONL  ? write_jsonl
+                   : format == EXPORT_JFR  ? jfr_write
+                   : format == EXPORT_OTLP ? otlp_write
+                                           : write_perfetto)(query, file, &profile.coverage, error);
     if (r < 0)
         return r;
     if (is_summed && (r = write_profile(&profile, format, file)) < 0)

@@ -5,7 +5,7 @@
 
 #include "query/profile.h"
 
-#define EXPORT_FORMAT_NAMES "folded, jsonl, pprof, speedscope, perfetto or jfr"
+#define EXPORT_FORMAT_NAMES "folded, jsonl, pprof, speedscope, perfetto, jfr or otlp"
 
 typedef enum ExportFormat {
     EXPORT_FOLDED,
@@ -14,6 +14,7 @@ typedef enum ExportFormat {
     EXPORT_SPEEDSCOPE,
     EXPORT_PERFETTO,
     EXPORT_JFR,
+    EXPORT_OTLP,
 } ExportFormat;
 
 /* The error leaves quoting `text` to the caller. */

@@ -10,19 +10,13 @@ void burst_clear(Burst *burst) {
         buffer_clear(&burst->bodies[i]);
 }
 
-static int add_request(Burst *burst, const Round *round, size_t index, const char *given_labels) {
-    const RoundProfile *profile = &round->profiles.items[index];
-    CLEANUP(buffer_clear) Buffer labels = {0};
-    CLEANUP(buffer_clear) Buffer gzipped = {0};
-    size_t size;
-    buffer_printf(&labels, "%s%s", profile->series, given_labels);
-    if (!buffer_text(&labels) || round_profile_encode(profile, &gzipped, &size) < 0)
-        return -ENOMEM;
+static int add_request(Burst *burst, const Round *round, size_t index, const char *labels) {
     Buffer *body = &burst->bodies[burst->count];
     burst->profiles[burst->count++] = index;
-    burst->size += size + labels.bytes.count;
-    protocol_encode(buffer_text(&labels), &gzipped, body);
-    return body->failed ? -ENOMEM : 0;
+    size_t size = 0;
+    int r = round->protocol->encode(&round->profiles.items[index], labels, body, &size);
+    burst->size += size;
+    return r;
 }
 
 static bool has_series(const Burst *burst, const Round *round, const char *series) {
@@ -36,10 +30,10 @@ int burst_fill(Burst *burst, const Round *round, const PushState *state, size_t 
                const char *labels) {
     size_t end = MIN(state->done + PUSH_STATE_WINDOW, round->profiles.count);
     for (size_t i = state->done; i < end && burst->count < limit; i++) {
-        const RoundProfile *profile = &round->profiles.items[i];
+        const PushProfile *profile = &round->profiles.items[i];
         if (push_state_is_done(state, i) || has_series(burst, round, profile->series))
             continue;
-        if (burst->count > 0 && burst->size + pprof_size(profile->pprof) > BURST_MAX_SIZE)
+        if (burst->count > 0 && burst->size + round->protocol->size(profile).bytes > BURST_MAX_SIZE)
             break;
         int r = add_request(burst, round, i, labels);
         if (r < 0)

@@ -96,7 +96,9 @@ static int read_credentials(Client *client, Error *error) {
 
 static size_t on_answer(const char *data, size_t one, size_t size, void *context) {
     Answer *answer = context;
-    strncat(answer->text, data, MIN(size, sizeof(answer->text) - 1 - strlen(answer->text)));
+    size_t kept = MIN(size, sizeof(answer->body) - answer->size);
+    memcpy(answer->body + answer->size, data, kept);
+    answer->size += kept;
     return size;
 }
 
@@ -106,9 +108,7 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     return client->config.abandon();
 }
 
-static bool add_header(Client *client, const char *name, const char *value) {
-    char line[TENANT_MAX + 64];
-    (void)snprintf(line, sizeof(line), "%s: %s", name, value);
+static bool add_header(Client *client, const char *line) {
     struct curl_slist *headers = client->library.curl_slist_append(client->headers, line);
     client->headers = headers ?: client->headers;
     return headers;
@@ -116,11 +116,14 @@ static bool add_header(Client *client, const char *name, const char *value) {
 
 static bool configure(Client *client) {
     const ClientConfig *config = &client->config;
+    const Protocol *protocol = config->protocol;
+    char tenant[TENANT_MAX + 64];
+    (void)snprintf(tenant, sizeof(tenant), "X-Scope-OrgID: %s", config->tenant ?: "");
     size_t length = strlen(config->url);
     while (config->url[length - 1] == '/')
         length--;
     buffer_printf(&client->url, "%.*s%s", (int)length, config->url,
-                  strstr(config->url, PROTOCOL_PATH) ? "" : PROTOCOL_PATH);
+                  strstr(config->url, protocol->path) ? "" : protocol->path);
 
     client->pool = client->library.curl_multi_init();
     return client->pool && buffer_text(&client->url) &&
@@ -128,10 +131,8 @@ static bool configure(Client *client) {
                                              (long)CLIENT_MAX_REQUESTS) == CURLM_OK &&
            client->library.curl_multi_setopt(client->pool, CURLMOPT_MAX_CONCURRENT_STREAMS,
                                              (long)CLIENT_MAX_REQUESTS) == CURLM_OK &&
-           add_header(client, "Content-Type", "application/proto") &&
-           add_header(client, "Connect-Protocol-Version", "1") &&
-           add_header(client, "Expect", "") &&
-           (!config->tenant || add_header(client, "X-Scope-OrgID", config->tenant));
+           add_header(client, protocol->headers[0]) && add_header(client, protocol->headers[1]) &&
+           add_header(client, "Expect:") && (!config->tenant || add_header(client, tenant));
 }
 
 static int load_libcurl(Client *client, Error *error) {
@@ -253,7 +254,8 @@ static Reply judge_answer(const Client *client, Request *request) {
     GET_INFO(client, request, CURLINFO_RESPONSE_CODE, &request->answer.status);
     GET_INFO(client, request, CURLINFO_CONTENT_TYPE, &request->answer.content_type);
     GET_INFO(client, request, CURLINFO_RETRY_AFTER, &request->answer.retry_after);
-    return protocol_judge(&request->answer, client->config.url, &client->credentials);
+    return reply_of_answer(client->config.protocol, &request->answer, client->config.url,
+                           &client->credentials);
 }
 
 static void end_request(Client *client, size_t index, CURLcode code, ReplyHandler handle,

@@ -1,14 +1,15 @@
-/* The connections to Pyroscope, through libcurl. Credentials are read for each burst of requests,
+/* The connections to the server, through libcurl. Credentials are read for each burst of requests,
  * so that they can be replaced. */
 #pragma once
 
-#include "cli/push/protocol.h"
+#include "cli/push/reply.h"
 
-/* The server holds each request for up to 500 ms, so this allows 256 profiles a second. */
+/* Pyroscope holds each request for up to 500 ms, so this allows 256 profiles a second. */
 #define CLIENT_MAX_REQUESTS 128
 
 /* Strings are borrowed. Of those, all but `url` may be NULL. */
 typedef struct ClientConfig {
+    const Protocol *protocol;
     const char *url;
     const char *tenant;
     const char *basic_auth_file, *bearer_token_file;
@@ -28,7 +29,7 @@ DEFINE_CLEANUP(Client *, client_free)
 
 typedef void (*ReplyHandler)(void *context, size_t request, const Reply *reply);
 
-/* Sends up to CLIENT_MAX_REQUESTS bodies from protocol_encode() side by side, and returns once
- * `handle` has had the reply to each. Replies come in any order. */
+/* Sends up to CLIENT_MAX_REQUESTS bodies from the protocol's encode() side by side, and returns
+ * once `handle` has had the reply to each. Replies come in any order. */
 void client_push(Client *client, const Buffer *bodies, size_t count, ReplyHandler handle,
                  void *context);

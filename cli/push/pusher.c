@@ -32,7 +32,7 @@ typedef struct Pusher {
     Client *server;
     int state_fd;
     PushState state;
-    bool told_refusal; /* in this round */
+    bool told_refusal, told_warning; /* in this round */
     /* Grows by one with each profile that is settled promptly and shrinks with each other, so a
      * server that is down, misconfigured or very slow gets one request at a time. */
     size_t burst_limit;
@@ -97,10 +97,13 @@ static int await_retry(Pusher *pusher, const Reply *reply, Error *error) {
     return pause_for(MAX(backoff(attempt), reply->retry_after));
 }
 
-static void count_settled(Pusher *pusher, const RoundProfile *profile, const Reply *reply) {
+static void count_settled(Pusher *pusher, const PushProfile *profile, const Reply *reply) {
     if (reply->verdict == VERDICT_ACCEPTED) {
         if (pusher->vain_attempts > 0)
             log_info("%s takes profiles again", pusher->config->server.url);
+        if (*reply->reason.message && !pusher->told_warning)
+            log_warning("a profile was taken with a warning: %s", reply->reason.message);
+        pusher->told_warning |= *reply->reason.message != 0;
         pusher->state.sent += profile->samples;
     } else {
         if (!pusher->told_refusal)
@@ -175,7 +178,7 @@ static int read_round(Pusher *pusher, Round *round, Error *error) {
     bool is_resumed = push_state_is_mid_round(state);
     if (!is_resumed)
         state->cutoff = oldest_allowed(pusher);
-    *round = round_of(state->cutoff, pusher->config->with_host);
+    *round = round_of(pusher->config->server.protocol, state->cutoff, pusher->config->with_host);
 
     CLEANUP(selection_clear) Selection selection = SELECTION_ALL;
     CLEANUP(coverage_clear) Coverage coverage = {0};
@@ -209,7 +212,7 @@ static int push_round(Pusher *pusher, Error *error) {
     int r = read_round(pusher, &round, error);
     bool ends_segment = state->end.until == STORE_MAX_TIME;
     bool has_more = r > 0 && (is_resumed || ends_segment || round.visited >= ROUND_SAMPLES);
-    pusher->told_refusal = false;
+    pusher->told_refusal = pusher->told_warning = false;
     while (r >= 0 && state->done < round.profiles.count)
         r = send_burst(pusher, &round, error);
     if (r < 0)
@@ -277,6 +280,10 @@ int pusher_run(const PusherConfig *config, Error *error) {
     if (fd < 0)
         return fd;
     pusher.state_fd = fd;
+    /* Another protocol cuts the round into other requests, so it is sent from its start. */
+    if (pusher.state.protocol != config->server.protocol->number)
+        push_state_reset_round(&pusher.state);
+    pusher.state.protocol = config->server.protocol->number;
     r = config->once ? catch_up(&pusher, error) : follow(&pusher, error);
     return r == -ECANCELED ? error_set(error, r, "stopped before everything was sent") : r;
 }

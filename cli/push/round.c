@@ -3,10 +3,9 @@
 #include <xxhash.h>
 
 #include "base/units.h"
-#include "cli/push/series.h"
 #include "report/known_events.h"
 
-/* The server takes 16,000 stacks and, at once, 2 MiB. One more stack can bring that much again
+/* Pyroscope takes 16,000 stacks and, at once, 2 MiB. One more stack can bring that much again
  * only with hundreds of the longest names. */
 #define PROFILE_MAX_STACKS 15000
 #define PROFILE_MAX_SIZE MIB
@@ -16,8 +15,9 @@ typedef struct Slot {
     int64_t series, time;
 } Slot;
 
-Round round_of(nsec_t cutoff, bool with_host) {
-    return (Round){.cutoff = cutoff,
+Round round_of(const Protocol *protocol, nsec_t cutoff, bool with_host) {
+    return (Round){.protocol = protocol,
+                   .cutoff = cutoff,
                    .with_host = with_host,
                    .series = STRING_TABLE(),
                    .series_by_event = STRING_TABLE_OF(size_t),
@@ -27,19 +27,18 @@ Round round_of(nsec_t cutoff, bool with_host) {
 
 void round_clear(Round *round) {
     ARRAY_FOREACH(profile, &round->profiles)
-        pprof_free(profile->pprof);
+        round->protocol->clear(profile);
     array_clear(&round->profiles);
     table_clear(&round->series);
     table_clear(&round->series_by_event);
     table_clear(&round->strings);
     table_clear(&round->growing);
     buffer_clear(&round->lines);
-    array_clear(&round->stack);
 }
 
 static const char *series_lines(Round *round, const Sample *sample, bool as_other) {
     round->lines.bytes.count = 0;
-    series_append(sample, round->with_host, as_other, &round->lines);
+    round->protocol->append_series(sample, round->with_host, as_other, &round->lines);
     return buffer_text(&round->lines);
 }
 
@@ -62,19 +61,18 @@ static const char *keep_string(Round *round, const char *text) {
 }
 
 static int start_profile(Round *round, const char *series, const EventType *event, nsec_t time) {
-    RoundProfile profile = {.series = series, .event = *event, .window = {time, time}};
+    PushProfile profile = {.series = series, .event = *event, .window = {time, time}};
     profile.event.name = keep_string(round, event->name);
     profile.event.unit = keep_string(round, event->unit);
-    if (!profile.event.name || !profile.event.unit || ARRAY_RESERVE(&round->profiles, 1) < 0 ||
-        pprof_new(&profile.pprof) < 0)
+    if (!profile.event.name || !profile.event.unit || ARRAY_RESERVE(&round->profiles, 1) < 0)
         return -ENOMEM;
     round->profiles.items[round->profiles.count++] = profile;
     return 0;
 }
 
-static bool is_full(const RoundProfile *profile) {
-    return pprof_sample_count(profile->pprof) >= PROFILE_MAX_STACKS ||
-           pprof_size(profile->pprof) >= PROFILE_MAX_SIZE;
+static bool is_full(const Round *round, const PushProfile *profile) {
+    PushSize size = round->protocol->size(profile);
+    return size.stacks >= PROFILE_MAX_STACKS || size.bytes >= PROFILE_MAX_SIZE;
 }
 
 /* Pyroscope can take two profiles of one series and millisecond for copies of each other, and hosts
@@ -84,30 +82,17 @@ static int64_t span_number(const char *host, nsec_t time) {
     return (time + (nsec_t)phase) / ROUND_PROFILE_SPAN;
 }
 
-static RoundProfile *find_profile(Round *round, const Sample *sample, nsec_t time) {
+static PushProfile *find_profile(Round *round, const Sample *sample, nsec_t time) {
     Slot slot = {intern_series(round, sample), span_number(sample->host, time)};
     size_t *number = slot.series < 0 ? NULL : table_ensure(&round->growing, &slot);
     if (!number)
         return NULL;
-    if (*number == 0 || is_full(&round->profiles.items[*number - 1])) {
+    if (*number == 0 || is_full(round, &round->profiles.items[*number - 1])) {
         if (start_profile(round, table_key(&round->series, slot.series), sample->event, time) < 0)
             return NULL;
         *number = round->profiles.count;
     }
     return &round->profiles.items[*number - 1];
-}
-
-static int add_stack(Round *round, RoundProfile *profile, const Sample *sample) {
-    Frame leaf = {.name = series_leaf(sample), .kind = FRAME_MARKER};
-    if (ARRAY_RESERVE(&round->stack, sample->depth + 1) < 0)
-        return -ENOMEM;
-    for (size_t i = 0; i < sample->depth; i++)
-        round->stack.items[i] = sample->stack[i];
-    round->stack.items[sample->depth] = &leaf;
-    Amount amount = {sample->value, MAX(sample->merged, 1), sample->count};
-    profile->samples += amount.samples;
-    return pprof_add(profile->pprof, round->stack.items, sample->depth + (leaf.name != NULL), NULL,
-                     0, &amount);
 }
 
 static bool is_profiled(const Sample *sample) {
@@ -128,18 +113,19 @@ int round_add(void *context, const Sample *sample) {
         round->expired += MAX(sample->merged, 1);
         return 0;
     }
-    RoundProfile *profile = find_profile(round, sample, time);
+    PushProfile *profile = find_profile(round, sample, time);
     if (!profile)
         return -ENOMEM;
     profile->window.since = MIN(profile->window.since, time);
     profile->window.until = MAX(profile->window.until, time + NSEC_PER_MSEC);
     if (sample->event->period > 0)
         profile->event.period = MIN(profile->event.period, sample->event->period);
-    return add_stack(round, profile, sample);
+    profile->samples += MAX(sample->merged, 1);
+    return round->protocol->add(profile, sample);
 }
 
 static int compare_profiles(const void *left, const void *right) {
-    const RoundProfile *a = left, *b = right;
+    const PushProfile *a = left, *b = right;
     return COMPARE(a->window.since, b->window.since) ?: strcmp(a->series, b->series);
 }
 
@@ -156,14 +142,4 @@ int round_finish(Round *round) {
     }
     ARRAY_SORT(&round->profiles, compare_profiles);
     return 0;
-}
-
-int round_profile_encode(const RoundProfile *profile, Buffer *gzipped, size_t *ret_plain_size) {
-    CLEANUP(buffer_clear) Buffer plain = {0};
-    int r = pprof_encode(profile->pprof, &profile->event, profile->window, &plain);
-    if (r >= 0)
-        r = pprof_compress(&plain, gzipped);
-    if (r >= 0)
-        *ret_plain_size = plain.bytes.count;
-    return r;
 }

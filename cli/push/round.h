@@ -1,25 +1,19 @@
-/* Sums a stretch of the store into profiles that fit Pyroscope's default limits: one for each
+/* Cuts a stretch of the store into profiles that fit Pyroscope's default limits: one for each
  * series and 15 seconds, or more where that is too large. Each becomes one request. The result
  * depends only on the samples and their order. */
 #pragma once
 
-#include "formats/pprof.h"
+#include "base/table.h"
+#include "cli/push/protocol.h"
 
 #define ROUND_PROFILE_SPAN (15 * NSEC_PER_SEC)
 
-typedef struct RoundProfile {
-    const char *series; /* see series_append(); the profiles of a series share the pointer */
-    EventType event;
-    Span window;
-    uint64_t samples;
-    Pprof *pprof;
-} RoundProfile;
-
 typedef struct Round {
+    const Protocol *protocol;
     nsec_t cutoff;
     bool with_host;
 
-    ARRAY(RoundProfile) profiles;
+    ARRAY(PushProfile) profiles;
     uint64_t visited; /* samples, those left out too */
     uint64_t expired; /* samples from before the cutoff */
     nsec_t latest;    /* of all samples, those left out too */
@@ -28,16 +22,12 @@ typedef struct Round {
     Table series_by_event; /* how many each has */
     Table growing; /* a series and a span of time -> the index of its last profile, plus 1 */
     Buffer lines;
-    ARRAY(Frame *) stack;
 } Round;
 
-Round round_of(nsec_t cutoff, bool with_host);
+Round round_of(const Protocol *protocol, nsec_t cutoff, bool with_host);
 void round_clear(Round *round);
 
 /* A SampleVisitor. Counters, marks and heap snapshots are left out. */
 int round_add(void *context, const Sample *sample);
 /* Puts the profiles in order of time. */
 int round_finish(Round *round);
-
-/* Appends the gzipped pprof, and tells its size before that, which the server's limits are on. */
-int round_profile_encode(const RoundProfile *profile, Buffer *gzipped, size_t *ret_plain_size);

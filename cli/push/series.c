@@ -3,13 +3,12 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "formats/pod_name.h"
-#include "query/cgroup_path.h"
+#include "formats/otlp/resource.h"
+#include "formats/service_name.h"
 #include "query/key.h"
 
 /* Before escaping, which can make a value four times as long. */
 #define VALUE_MAX 256
-#define KTHREADD_PID 2
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -26,43 +25,6 @@ static Name name_of(const char *text, size_t length) {
     Name name;
     (void)snprintf(name.text, sizeof(name.text), "%.*s", (int)MIN(length, VALUE_MAX), text);
     return name;
-}
-
-static Name service_of_pod(const CgroupInfo *cgroup, const char *host) {
-    Name name = name_of(cgroup->pod, strlen(cgroup->pod));
-    pod_name_cut_to_workload(name.text, cgroup->path ?: "", host ?: "");
-    return name;
-}
-
-/* Such as run-u12.service and run-r5f0c….service, which systemd-run names anew each time. */
-static bool is_transient(const char *unit) {
-    const char *rest = startswith(unit, "run-");
-    return rest && strchr("upr", rest[0]) && strpbrk(rest, DIGITS) &&
-           streq(rest + 1 + strspn(rest + 1, DIGITS "abcdefi-"), ".service");
-}
-
-/* Empty for scopes (logins, containers), and for a container runtime's service that holds its
- * containers' cgroups. A template's instances are one: "sshd@.service". */
-static Name service_of_cgroup(const char *path) {
-    PathPiece unit = cgroup_path_unit(path), container = cgroup_path_container(path);
-    if (unit.length == 0 || (container.length > 0 && container.text >= unit.text))
-        return (Name){""};
-    Name name = name_of(unit.text, unit.length);
-    if (!endswith(name.text, ".service") || is_transient(name.text))
-        return (Name){""};
-    char *instance = strchr(name.text, '@');
-    if (instance)
-        memcpy(instance, "@.service", sizeof("@.service"));
-    return name;
-}
-
-static const char *app_of(const ProcessInfo *process) {
-    if (!process || process->pid == KTHREADD_PID ||
-        (process->parent_pid == KTHREADD_PID && isempty(process->executable)))
-        return "kernel";
-    if (!isempty(process->app))
-        return process->app;
-    return isempty(process->name) ? FRAME_NAME_UNKNOWN : process->name;
 }
 
 static void append_label(Buffer *lines, const char *key, const char *value) {
@@ -82,14 +44,8 @@ static void append_event(Buffer *lines, const char *event) {
 
 static void append_service(Buffer *lines, const Sample *sample) {
     const CgroupInfo *cgroup = sample->cgroup;
-    const char *app = app_of(sample->process);
-    Name service = {""};
-    if (cgroup && !isempty(cgroup->pod))
-        service = service_of_pod(cgroup, sample->host);
-    else if (cgroup && cgroup->path)
-        service = service_of_cgroup(cgroup->path);
-    append_label(lines, "service_name", isempty(service.text) ? app : service.text);
-    append_label(lines, "app", app);
+    append_label(lines, "service_name", service_name_of(sample).text);
+    append_label(lines, "app", service_app_of(sample->process));
     append_label(lines, "namespace", cgroup ? cgroup->pod_namespace : NULL);
     for (size_t i = 0; i < ELEMENTSOF(sample_labels); i++)
         append_label(lines, sample_labels[i], sample_label(sample, sample_labels[i]));
@@ -98,7 +54,7 @@ static void append_service(Buffer *lines, const Sample *sample) {
 void series_append(const Sample *sample, bool with_host, bool as_other, Buffer *lines) {
     append_event(lines, sample->event->name);
     if (as_other)
-        append_label(lines, "service_name", SERIES_OTHER);
+        append_label(lines, "service_name", SERVICE_OTHER);
     else
         append_service(lines, sample);
     append_label(lines, "host", with_host ? sample->host : NULL);
@@ -118,14 +74,15 @@ static bool is_among(const char *key, const char *const *keys, size_t count) {
 }
 
 int series_check_given_label(const char *text, Error *error) {
-    size_t length = strspn(text, LETTERS DIGITS "_");
-    if (length == 0 || strchr(DIGITS, text[0]) || text[length] != '=' || !text[length + 1])
+    size_t length = strspn(text, LETTERS DIGITS "_.");
+    if (length == 0 || strchr(DIGITS ".", text[0]) || text[length] != '=' || !text[length + 1])
         return error_set(error, -EINVAL,
                          "expected KEY=VALUE, with a key of letters, digits and '_', such as "
                          "region=eu-west");
     Name key = name_of(text, length);
     if (startswith(key.text, "__") || is_among(key.text, own_labels, ELEMENTSOF(own_labels)) ||
-        is_among(key.text, sample_labels, ELEMENTSOF(sample_labels)))
+        is_among(key.text, sample_labels, ELEMENTSOF(sample_labels)) ||
+        otlp_resource_has_key(key.text))
         return error_set(error, -EINVAL, "the label '%s' is not yours to set", key.text);
     CLEANUP(freep) char *printable = text_printable(text);
     if (!printable)

@@ -87,11 +87,11 @@ static bool unpack_position(json_t *json, StorePosition *ret) {
 int push_state_save(int fd, const PushState *state, Error *error) {
     const uint64_t *ahead = state->done_ahead;
     json_auto_t *json = json_pack(
-        "{" STATE_FORMAT "s" WINDOW_FORMAT "}", "version", STATE_VERSION, "store", state->store,
+        "{" STATE_FORMAT "s" WINDOW_FORMAT "si}", "version", STATE_VERSION, "store", state->store,
         "start", pack_position(&state->start), "end", pack_position(&state->end), "cutoff",
         state->cutoff, "done", state->done, "sent_until", state->sent_until, "sent", state->sent,
         "refused", state->refused, "expired", state->expired, "failures", state->failures,
-        "done_ahead", ahead[0], ahead[1], ahead[2], ahead[3]);
+        "done_ahead", ahead[0], ahead[1], ahead[2], ahead[3], "protocol", state->protocol);
     char sector[STATE_SIZE];
     size_t size = json_dumpb(json, sector, sizeof(sector), JSON_COMPACT);
     if (size == 0 || size >= sizeof(sector))
@@ -108,14 +108,14 @@ static bool parse_state(const char *text, PushState *state) {
     json_auto_t *json = json_loads(text, 0, NULL);
     json_t *start, *end;
     int version;
-    /* The first release did not write this key. */
+    /* The first release did not write the last two keys. */
     uint64_t *ahead = state->done_ahead;
-    return json_unpack(json, "{" STATE_FORMAT "s?" WINDOW_FORMAT "}", "version", &version, "store",
-                       &state->store, "start", &start, "end", &end, "cutoff", &state->cutoff,
-                       "done", &state->done, "sent_until", &state->sent_until, "sent", &state->sent,
-                       "refused", &state->refused, "expired", &state->expired, "failures",
-                       &state->failures, "done_ahead", &ahead[0], &ahead[1], &ahead[2],
-                       &ahead[3]) == 0 &&
+    return json_unpack(json, "{" STATE_FORMAT "s?" WINDOW_FORMAT "s?i}", "version", &version,
+                       "store", &state->store, "start", &start, "end", &end, "cutoff",
+                       &state->cutoff, "done", &state->done, "sent_until", &state->sent_until,
+                       "sent", &state->sent, "refused", &state->refused, "expired", &state->expired,
+                       "failures", &state->failures, "done_ahead", &ahead[0], &ahead[1], &ahead[2],
+                       &ahead[3], "protocol", &state->protocol) == 0 &&
            version == STATE_VERSION && unpack_position(start, &state->start) &&
            unpack_position(end, &state->end);
 }

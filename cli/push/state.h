@@ -19,6 +19,7 @@
 
 typedef struct PushState {
     uint64_t store; /* a hash of its real path */
+    int protocol;   /* the number of the one that cut the round */
     StorePosition start, end;
     nsec_t cutoff; /* the round leaves out what is older */
     uint64_t done; /* how many of the round's first requests are all done */

@@ -8,68 +8,18 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
 
 import pytest
 
-from support import RETROPROF, ROOT, background, compile_c, retroprof, wait_for
+from support import ROOT, background, compile_c, retroprof, wait_for
 from support.environment import PATIENCE_SECONDS
-from support.process import run
+from support.push import Host, expected, sample, several
 from support.pyroscope import FLUSH_SECONDS, MAX_BYTES, Answer, Receiver, mutual_tls, stack_totals
-from support.shop import import_samples
 
 CONTAINER = "3f" * 32
 STATIC = f"/kubepods.slice/kubepods-pod{'5e' * 16}.slice"
 SECRET = "hunter2-Zq9"
-
-
-def sample(stack=("main", "work"), age=60.0, **changes):
-    moment = datetime.fromtimestamp(time.time() - age, UTC).isoformat(timespec="milliseconds")
-    return {
-        "time": moment,
-        "event": "cpu",
-        "value": 20_000_000,
-        "pid": 7,
-        "tid": 7,
-        "cpu": 0,
-        "process": "java",
-        "thread": "main",
-        "cgroup": "/system.slice/shop.service",
-        "stack": list(stack),
-    } | changes
-
-
-def several(count=6, prefix="job"):
-    """Samples that take a request each."""
-    return [sample([f"{prefix}{i}"], cgroup=f"/{prefix}{i}.service") for i in range(count)]
-
-
-def expected(samples):
-    totals = Counter()
-    for each in samples:
-        totals[tuple(each["stack"])] += each["value"]
-    return totals
-
-
-class Host:
-    """A store, and the state of the push that follows it."""
-
-    def __init__(self, folder, url):
-        self.folder = folder
-        self.store, self.state_path = folder / "store", folder / "state"
-        self.command = [RETROPROF, "push", "--store", self.store, "--state", self.state_path]
-        self.command += ["--url", url]
-
-    def add(self, samples):
-        import_samples(self.store, samples)
-        return samples
-
-    def push(self, *flags, status=0):
-        return run([*self.command, "--once", *flags], status).stderr
-
-    @property
-    def state(self):
-        return json.loads(self.state_path.read_text())
 
 
 @pytest.fixture

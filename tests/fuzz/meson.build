@@ -15,6 +15,7 @@ fuzzers = {
   'saved_sample': [saved_sample],
   'process_input': [recorder],
   'jsonl': [formats],
+  'otlp_response': [formats],
   'times': [formats],
   'store': [query],
   'units': [base],

@@ -32,7 +32,7 @@ class Answer:
     """Status 0 closes the connection instead."""
 
     status: int = 200
-    body: str = ""
+    body: str | bytes = ""
     headers: dict[str, str] = field(default_factory=dict)
     keep: bool = False  # whatever the status
 
@@ -109,7 +109,7 @@ class Handler(BaseHTTPRequestHandler):
         for name, value in (answer.headers | {"Content-Length": str(len(answer.body))}).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(answer.body.encode())
+        self.wfile.write(answer.body.encode() if isinstance(answer.body, str) else answer.body)
 
     def log_message(self, format: str, *args: object) -> None:
         pass
@@ -136,6 +136,8 @@ class Receiver(ThreadingHTTPServer):
     """
 
     request_queue_size = 1024
+    path = PUSH_PATH
+    parse = staticmethod(parse)
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
@@ -163,10 +165,10 @@ class Receiver(ThreadingHTTPServer):
         assert len({frozenset(push.labels.items()) for push in self.kept}) <= MAX_SERIES
 
     def receive(self, path: str, body: bytes, headers: dict[str, str]) -> Answer:
-        if path != PUSH_PATH:
+        if path != self.path:
             return Answer(404)
         try:
-            push = parse(body, headers)
+            push = self.parse(body, headers)
         except Exception as violation:
             self.violations.append(violation)
             return Answer(400, repr(violation))

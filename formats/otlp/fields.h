@@ -1,0 +1,62 @@
+/* Field numbers of OpenTelemetry's profiles, v0.4 (the package profiles.v1development). The signal
+ * is alpha, and its numbers have changed between versions. */
+#pragma once
+
+enum {
+    /* ProfilesData, and ExportProfilesServiceRequest, which has the same fields. */
+    DATA_RESOURCE_PROFILES = 1,
+    DATA_DICTIONARY = 2,
+
+    RESOURCE_PROFILES_RESOURCE = 1,
+    RESOURCE_PROFILES_SCOPE_PROFILES = 2,
+    RESOURCE_ATTRIBUTES = 1,
+    KEY_VALUE_KEY = 1,
+    KEY_VALUE_VALUE = 2,
+    ANY_VALUE_STRING = 1,
+    ANY_VALUE_INT = 3,
+    SCOPE_PROFILES_SCOPE = 1,
+    SCOPE_PROFILES_PROFILES = 2,
+    SCOPE_NAME = 1,
+    SCOPE_VERSION = 2,
+
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLES = 2,
+    PROFILE_TIME = 3,
+    PROFILE_DURATION = 4,
+    PROFILE_PERIOD_TYPE = 5,
+    PROFILE_PERIOD = 6,
+    PROFILE_ID = 7,
+    VALUE_TYPE_TYPE = 1,
+    VALUE_TYPE_UNIT = 2,
+    SAMPLE_STACK = 1,
+    SAMPLE_ATTRIBUTES = 2,
+    SAMPLE_VALUES = 4,
+    SAMPLE_TIMESTAMPS = 5,
+
+    DICTIONARY_MAPPINGS = 1,
+    DICTIONARY_LOCATIONS = 2,
+    DICTIONARY_FUNCTIONS = 3,
+    DICTIONARY_LINKS = 4,
+    DICTIONARY_STRINGS = 5,
+    DICTIONARY_ATTRIBUTES = 6,
+    DICTIONARY_STACKS = 7,
+    MAPPING_FILENAME = 4,
+    MAPPING_ATTRIBUTES = 5,
+    LOCATION_MAPPING = 1,
+    LOCATION_LINES = 3,
+    LOCATION_ATTRIBUTES = 4,
+    LINE_FUNCTION = 1,
+    LINE_LINE = 2,
+    FUNCTION_NAME = 1,
+    FUNCTION_FILENAME = 3,
+    FUNCTION_START_LINE = 4,
+    ATTRIBUTE_KEY = 1,
+    ATTRIBUTE_VALUE = 2,
+    STACK_LOCATIONS = 1,
+
+    RESPONSE_PARTIAL_SUCCESS = 1,
+    PARTIAL_SUCCESS_REJECTED = 1,
+    PARTIAL_SUCCESS_MESSAGE = 2,
+    /* google.rpc.Status, which comes with a failure. */
+    STATUS_MESSAGE = 2,
+};
