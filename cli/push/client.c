@@ -245,8 +245,12 @@ static Reply judge_failure(const Client *client, const Request *request, CURLcod
         what = "cannot use the URL";
     else
         reply.verdict = VERDICT_LATER;
-    error_format(&reply.reason, 0, "%s %s: %s", what, client->config.url,
-                 *request->failure ? request->failure : client->library.curl_easy_strerror(code));
+    const char *why =
+        *request->failure ? request->failure : client->library.curl_easy_strerror(code);
+    /* The scheme has been checked, so the answer was not HTTP/1, as from a port for gRPC. */
+    if (code == CURLE_UNSUPPORTED_PROTOCOL)
+        why = client->config.protocol->wrong_url;
+    error_format(&reply.reason, 0, "%s %s: %s", what, client->config.url, why);
     return reply;
 }
 

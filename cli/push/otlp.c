@@ -62,6 +62,7 @@ const Protocol protocol_otlp = {
     .wrong_url =
         "the URL does not lead to a receiver of OTLP profiles over HTTP (usually port 4318); "
         "a Collector needs a profiles pipeline and --feature-gates=service.profilesSupport",
+    .round_samples = 25000,
     .append_series = append_series,
     .add = add,
     .size = size,

@@ -42,6 +42,8 @@ typedef struct Protocol {
     const char *path; /* added to the URL */
     const char *headers[2];
     const char *wrong_url; /* the remedy, where the URL leads to something else */
+    /* How many are read into memory at once. Each may need a profile of its own. */
+    size_t round_samples;
 
     /* Appends "KEY=VALUE\n" lines that tell the sample's series, which is of one event, from all
      * others. With `as_other`, its service is SERVICE_OTHER. */

@@ -15,7 +15,6 @@
 #include "cli/push/burst.h"
 #include "query/stream.h"
 
-#define ROUND_SAMPLES 100000
 #define FIRST_BACKOFF (250 * NSEC_PER_MSEC)
 #define MAX_BACKOFF NSEC_PER_MINUTE
 #define ONCE_MAX_ATTEMPTS 7
@@ -186,8 +185,8 @@ static int read_round(Pusher *pusher, Round *round, Error *error) {
     StorePosition end = state->start;
     int r = selection_add(&selection, "event", "*", error);
     if (r >= 0)
-        r = query_follow(&query, &end, is_resumed ? &state->end : NULL, ROUND_SAMPLES, round_add,
-                         round, &coverage, error);
+        r = query_follow(&query, &end, is_resumed ? &state->end : NULL,
+                         round->protocol->round_samples, round_add, round, &coverage, error);
     if (r < 0)
         return r;
     ARRAY_FOREACH(damage, &coverage.damage)
@@ -211,7 +210,8 @@ static int push_round(Pusher *pusher, Error *error) {
     CLEANUP(round_clear) Round round = {0};
     int r = read_round(pusher, &round, error);
     bool ends_segment = state->end.until == STORE_MAX_TIME;
-    bool has_more = r > 0 && (is_resumed || ends_segment || round.visited >= ROUND_SAMPLES);
+    bool has_more =
+        r > 0 && (is_resumed || ends_segment || round.visited >= round.protocol->round_samples);
     pusher->told_refusal = pusher->told_warning = false;
     while (r >= 0 && state->done < round.profiles.count)
         r = send_burst(pusher, &round, error);

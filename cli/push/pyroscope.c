@@ -84,6 +84,7 @@ const Protocol protocol_pyroscope = {
     .headers = {"Content-Type: application/proto", "Connect-Protocol-Version: 1"},
     .wrong_url = "the URL does not lead to Pyroscope's push API; for an OpenTelemetry Collector, "
                  "set the protocol to otlp",
+    .round_samples = 100000,
     .append_series = series_append,
     .add = add,
     .size = size,

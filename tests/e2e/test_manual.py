@@ -39,6 +39,8 @@ def test_man_pages_have_every_verb_and_flag():
         ("retroprof top --sin", ["--since"]),
         ("retroprof export --format s", ["speedscope"]),
         ("retroprof export --format = pp", ["pprof"]),
+        ("retroprof export --format o", ["otlp"]),
+        ("retroprof push --protocol o", ["otlp"]),
         ("retroprof top --since --", []),
         ("retroprofd --max-", ["--max-size", "--max-age"]),
     ],
