@@ -55,8 +55,8 @@ int store_list_range(int folder_fd, FileRange range, StoreFiles *files) {
 int store_lock_folder(const char *path, Error *error) {
     int r = file_make_folders(path, 0750);
     if (r < 0)
-        return error_set(error, r, "cannot create the store %s: %m; choose another with --store",
-                         path);
+        return error_set(error, r, "cannot create the store %s: %m; %schoose another with --store",
+                         path, r == -EROFS ? "mount a writable folder there, or " : "");
     CLEANUP(closep) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return error_set(error, negative_errno(),

@@ -95,6 +95,10 @@ static int writer_new(Sink *sink, StoreWriter **ret, Error *error) {
     };
     sink->logbook = &writer->logbook;
     (void)uname(&writer->machine);
+    /* In a container, the kernel's name is the container's. */
+    const char *host = getenv("RETROPROF_HOST");
+    if (!isempty(host))
+        (void)snprintf(writer->machine.nodename, sizeof(writer->machine.nodename), "%s", host);
     if (journal_init(&writer->journal, sink) < 0)
         return error_out_of_memory(error);
     sink->tend(sink);

@@ -56,7 +56,7 @@ static int check_privileges(Error *finding) {
     if ((held & both) != both)
         return error_set(finding, -EPERM,
                          "profiling needs the privileges CAP_BPF and CAP_PERFMON; run as root, "
-                         "for example with sudo");
+                         "for example with sudo, or give a container these capabilities");
     return error_set(finding, 0, "CAP_BPF and CAP_PERFMON");
 }
 
@@ -85,9 +85,10 @@ static int check_pid_namespace(Error *finding) {
     CLEANUP(buffer_clear) Buffer name = {0};
     if (file_read(AT_FDCWD, "/proc/2/comm", 64, &name) < 0 ||
         !streq(buffer_text(&name), "kthreadd\n"))
-        return error_set(finding, -EXDEV,
-                         "only the processes of this pid namespace can be profiled; to see the "
-                         "whole host, start the container with --pid=host");
+        return error_set(
+            finding, -EXDEV,
+            "only the processes of this pid namespace can be profiled; to see the "
+            "whole host, start the container with --pid=host, or the pod with hostPID");
     return error_set(finding, 0, "the host's");
 }
 
@@ -105,9 +106,21 @@ static int check_cgroups(Error *finding) {
     if (!mount.is_whole)
         return error_set(finding, -EXDEV,
                          "%s shows only a part of the host's cgroups, so others get relative "
-                         "paths; start the container with --cgroupns=host",
+                         "paths; start the container with --cgroupns=host, or mount the host's "
+                         "/sys/fs/cgroup",
                          mount.folder);
     return error_set(finding, 0, "v2 at %s", mount.folder);
+}
+
+/* The kubelet sets this variable in every container. */
+static int check_pod_names(Error *finding) {
+    if (!getenv("KUBERNETES_SERVICE_HOST"))
+        return error_set(finding, 0, "from /var/log, on a Kubernetes node");
+    if (access("/var/log/pods", R_OK) < 0 || access("/var/log/containers", R_OK) < 0)
+        return error_set(finding, -ENOENT,
+                         "pods or their containers will have no names; mount the node's "
+                         "/var/log/pods and /var/log/containers");
+    return error_set(finding, 0, "from the node's /var/log");
 }
 
 const HostCheck host_checks[] = {
@@ -118,6 +131,7 @@ const HostCheck host_checks[] = {
     {"names", false, check_process_access},
     {"pid namespace", false, check_pid_namespace},
     {"cgroups", false, check_cgroups},
+    {"pod names", false, check_pod_names},
     {0},
 };
 

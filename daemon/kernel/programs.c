@@ -154,7 +154,8 @@ static int explain_refusal(int code, Error *error) {
     if (code == -EPERM)
         return error_set(error, code,
                          "the kernel forbids loading BPF programs here; look for a seccomp filter, "
-                         "a user namespace, lockdown or, before Linux 5.11, a low `ulimit -l`");
+                         "a user namespace, lockdown or, before Linux 5.11, a low `ulimit -l`; a "
+                         "container may need CAP_SYS_ADMIN and CAP_SYS_RESOURCE");
     return error_set(error, code,
                      "the kernel refused the BPF programs (%m); run with RETROPROF_DEBUG=1 to "
                      "see its reasons");

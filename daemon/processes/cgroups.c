@@ -70,10 +70,10 @@ static char *path_by_id(const CgroupTable *table, uint64_t id) {
     const char *below = startswith(folder, mount->folder);
     if (!below)
         return NULL;
+    /* From inside a cgroup namespace, the root of the host's mount reads "/../..". */
+    const char *root = mount->is_whole ? "/" : mount->root;
     char *path;
-    return asprintf(&path, "%s%s", *below && streq(mount->root, "/") ? "" : mount->root, below) < 0
-               ? NULL
-               : path;
+    return asprintf(&path, "%s%s", *below && streq(root, "/") ? "" : root, below) < 0 ? NULL : path;
 }
 
 /* Takes `path`. */
