@@ -3,7 +3,7 @@ base_dependencies = [
   libxxhash,
   libm,
   threads,
-  dependency('inih'),
+  dependency('inih', static: get_option('static_inih')),
   cc.find_library('dl', required: false),
 ]
 base = declare_dependency(

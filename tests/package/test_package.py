@@ -2,32 +2,16 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import ROOT, compile_c, compile_java, require_tool
 from support.environment import require_root
+from support.packages import run_in_guest, slowly
 from support.process import run
 
 HERE = Path(__file__).parent
-
-
-def slowly(*command, **options):
-    return run(command, timeout=None, **options).stdout
-
-
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clone") / "retroprof"
-    run(["git", "clone", "--quiet", ROOT, folder])
-    return folder
-
-
-@pytest.fixture(scope="module")
-def package(clone):
-    return Path(slowly(clone / "packaging/build-deb").strip())
 
 
 @pytest.fixture(scope="module")
@@ -65,19 +49,12 @@ def test_meson_installs_what_the_package_has(package, installed, tmp_path):
 
 
 def test_the_life_of_the_package_in_a_guest(package, tmp_path, capsys):
-    require_root()
-    require_tool("qemu-system-x86_64")
     share = tmp_path / "share"
     shutil.copytree(compile_java("MappedChain.java", "SelfMappedChain.java"), share / "workloads")
     shutil.copy(compile_c("chain.c"), share / "workloads")
     shutil.copy(package, share / "retroprof.deb")
-    shutil.copy(ROOT / "tests/guest/functions.sh", share)
     shutil.copy(ROOT / "tests/guest/scenarios/hotplug.sh", share)
     for name in ["first_boot.sh", "second_boot.sh"]:
-        shutil.copy(HERE / name, share)
-        boot = [ROOT / "tests/guest/boot", "--share", share, "--disk", tmp_path / "disk"]
-        script = ["bash", "-euxo", "pipefail", name]
-        # Not through run(), which keeps too little of a failed guest's output.
-        subprocess.run([*boot, "--timeout", "1200", "--", *script], check=True)
+        run_in_guest(HERE / name, share, "--disk", tmp_path / "disk")
     with capsys.disabled():
         print("\n" + (share / "exposure.txt").read_text())
