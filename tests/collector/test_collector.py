@@ -95,10 +95,10 @@ def test_a_push_gives_the_same_totals_across_an_outage(host, collector):
         wait_for(lambda: host.state_path.exists() and host.state_path.read_text(), "an attempt")
         with collector.running():
             wait_for(lambda: host.state["sent"], "the first profiles")
+        samples += host.add(several(20, "during"))
         failures = host.state["failures"]
         wait_for(lambda: host.state["failures"] > failures, "a vain attempt")
         assert 0 < host.state["sent"] < len(samples)
-        samples += host.add(several(20, "during"))
         with collector.running():
             wait_for(lambda: host.state["sent"] == len(samples), "the rest")
         pusher.terminate()
