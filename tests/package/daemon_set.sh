@@ -2,7 +2,7 @@
 # The manifests' pods record and send other pods' stacks, and say what a pod with less is lacking.
 # shellcheck source=tests/guest/functions.sh
 . ./functions.sh
-trap '(($? == 0)) || tail -n 30 /tmp/*.log >&2 || true' EXIT
+trap '(($? == 0)) || { tail -n 30 /tmp/*.log; retroprof status; } >&2 || true' EXIT
 
 # usage: run_pod NAME [RUNC OPTION]...
 run_pod() {
@@ -50,8 +50,12 @@ profile() {
 	runc delete --force "$1"
 	retroprof export --format jsonl --pod "$2" >"$1.jsonl"
 }
-profile python orders-0 '^price '
+# Under emulation a busy JVM would starve the indexing of libjvm, whose index is by far the largest.
+run_pod warm-up
+has_large_index() { [[ -n $(find /var/lib/kubelet/recorder/cache -type f -size +2M) ]]; }
+eventually has_large_index
 profile java shop-7d9f8b6c5-x2x4z InlinedSplit.both
+profile python orders-0 '^price '
 retroprof top --by pod,function
 retroprof export --format folded | grep -c -E ';(do_syscall_64|asm_exc_page_fault)_.k.;'
 

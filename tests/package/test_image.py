@@ -123,6 +123,7 @@ def test_the_daemon_set_names_other_pods_stacks_in_a_guest(unpacked, tmp_path, k
     }
     java = ["java", "-cp", "/app", "InlinedSplit", "3600000"]
     pods["java"] = workload("shop-7d9f8b6c5-x2x4z", java)
+    pods["warm-up"] = workload("warm-up", ["java", "-version"])
     pods["python"] = workload("orders-0", ["python3", "/app/orders.py"])
     for name, pod in pods.items():
         pod.write_bundle(share / "pods" / name)

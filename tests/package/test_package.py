@@ -42,7 +42,10 @@ def test_an_archive_installs_a_program_that_records_and_reports(installed, tmp_p
 def test_meson_installs_what_the_package_has(package, installed, tmp_path):
     def names(root):
         paths = [path for path in root.rglob("*") if not path.is_dir()]
-        return sorted(p.name.removesuffix(".gz") for p in paths if "/share/doc/" not in str(p))
+        paths = [
+            path for path in paths if not {"doc", "lintian"} & set(path.relative_to(root).parts)
+        ]
+        return sorted(path.name.removesuffix(".gz") for path in paths)
 
     run(["dpkg-deb", "--extract", package, tmp_path])
     assert names(tmp_path) == names(installed)

@@ -22,7 +22,7 @@ def test_rpmlint_finds_nothing(rpm):
 
 
 def test_it_has_the_files_and_modes_of_the_debian_package(rpm, package):
-    """Only Debian has a changelog and other places for units, zsh's files and the licence."""
+    """Debian has a few files of its own, and other places for units and zsh's files."""
     moved = {"/lib/systemd/": "/usr/lib/systemd/", "/vendor-completions/": "/site-functions/"}
     theirs = set()
     for line in run(["dpkg-deb", "--contents", package]).stdout.splitlines():
@@ -30,7 +30,7 @@ def test_it_has_the_files_and_modes_of_the_debian_package(rpm, package):
         path = path[1:]
         for old, new in moved.items():
             path = path if new in path else path.replace(old, new)
-        if mode[0] != "d" and Path(path).name not in ["changelog.gz", "copyright"]:
+        if mode[0] != "d" and not {"changelog.gz", "copyright", "lintian"} & set(Path(path).parts):
             theirs.add((mode, owner, path))
     listing = "[%{FILEMODES:perms} %{FILEUSERNAME}/%{FILEGROUPNAME} %{FILENAMES}\n]"
     ours = {tuple(line.split()) for line in query(rpm, "--queryformat", listing).splitlines()}
