@@ -1,10 +1,11 @@
 cli_sources += files(
   'burst.c',
+  'client.c',
   'credentials.c',
-  'pod_name.c',
-  'protocol.c',
+  'otlp.c',
   'pusher.c',
   'pyroscope.c',
+  'reply.c',
   'round.c',
   'series.c',
   'state.c',

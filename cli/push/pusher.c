@@ -15,7 +15,6 @@
 #include "cli/push/burst.h"
 #include "query/stream.h"
 
-#define ROUND_SAMPLES 100000
 #define FIRST_BACKOFF (250 * NSEC_PER_MSEC)
 #define MAX_BACKOFF NSEC_PER_MINUTE
 #define ONCE_MAX_ATTEMPTS 7
@@ -29,10 +28,10 @@
 
 typedef struct Pusher {
     const PusherConfig *config;
-    Pyroscope *server;
+    Client *server;
     int state_fd;
     PushState state;
-    bool told_refusal; /* in this round */
+    bool told_refusal, told_warning; /* in this round */
     /* Grows by one with each profile that is settled promptly and shrinks with each other, so a
      * server that is down, misconfigured or very slow gets one request at a time. */
     size_t burst_limit;
@@ -97,10 +96,13 @@ static int await_retry(Pusher *pusher, const Reply *reply, Error *error) {
     return pause_for(MAX(backoff(attempt), reply->retry_after));
 }
 
-static void count_settled(Pusher *pusher, const RoundProfile *profile, const Reply *reply) {
+static void count_settled(Pusher *pusher, const PushProfile *profile, const Reply *reply) {
     if (reply->verdict == VERDICT_ACCEPTED) {
         if (pusher->vain_attempts > 0)
             log_info("%s takes profiles again", pusher->config->server.url);
+        if (*reply->reason.message && !pusher->told_warning)
+            log_warning("a profile was taken with a warning: %s", reply->reason.message);
+        pusher->told_warning |= *reply->reason.message != 0;
         pusher->state.sent += profile->samples;
     } else {
         if (!pusher->told_refusal)
@@ -126,7 +128,7 @@ static void on_reply(void *context, size_t request, const Reply *reply) {
     size_t index = delivery->burst->profiles[request];
     bool is_settled = reply->verdict == VERDICT_ACCEPTED || reply->verdict == VERDICT_REFUSED;
     if (is_settled && clock_now(CLOCK_MONOTONIC) - delivery->sent_at <= PROMPT_ANSWER)
-        pusher->burst_limit = MIN(pusher->burst_limit + 1, PYROSCOPE_MAX_REQUESTS);
+        pusher->burst_limit = MIN(pusher->burst_limit + 1, CLIENT_MAX_REQUESTS);
     else
         pusher->burst_limit = MAX(pusher->burst_limit - 1, 1);
     if (is_settled) {
@@ -158,7 +160,7 @@ static int send_burst(Pusher *pusher, const Round *round, Error *error) {
     nsec_t now = clock_now(CLOCK_MONOTONIC);
     nsec_t paid_at = now + (nsec_t)(burst.size * NSEC_PER_SEC / MAX_BYTES_PER_SECOND);
     Delivery delivery = {pusher, round, &burst, now, .failure = {VERDICT_ACCEPTED}, .error = error};
-    pyroscope_push(pusher->server, burst.bodies, burst.count, on_reply, &delivery);
+    client_push(pusher->server, burst.bodies, burst.count, on_reply, &delivery);
     int r = delivery.save_result;
     if (r >= 0 && delivery.failure.verdict != VERDICT_ACCEPTED)
         r = await_retry(pusher, &delivery.failure, error);
@@ -175,7 +177,7 @@ static int read_round(Pusher *pusher, Round *round, Error *error) {
     bool is_resumed = push_state_is_mid_round(state);
     if (!is_resumed)
         state->cutoff = oldest_allowed(pusher);
-    *round = round_of(state->cutoff, pusher->config->with_host);
+    *round = round_of(pusher->config->server.protocol, state->cutoff, pusher->config->with_host);
 
     CLEANUP(selection_clear) Selection selection = SELECTION_ALL;
     CLEANUP(coverage_clear) Coverage coverage = {0};
@@ -183,8 +185,8 @@ static int read_round(Pusher *pusher, Round *round, Error *error) {
     StorePosition end = state->start;
     int r = selection_add(&selection, "event", "*", error);
     if (r >= 0)
-        r = query_follow(&query, &end, is_resumed ? &state->end : NULL, ROUND_SAMPLES, round_add,
-                         round, &coverage, error);
+        r = query_follow(&query, &end, is_resumed ? &state->end : NULL,
+                         round->protocol->round_samples, round_add, round, &coverage, error);
     if (r < 0)
         return r;
     ARRAY_FOREACH(damage, &coverage.damage)
@@ -208,8 +210,9 @@ static int push_round(Pusher *pusher, Error *error) {
     CLEANUP(round_clear) Round round = {0};
     int r = read_round(pusher, &round, error);
     bool ends_segment = state->end.until == STORE_MAX_TIME;
-    bool has_more = r > 0 && (is_resumed || ends_segment || round.visited >= ROUND_SAMPLES);
-    pusher->told_refusal = false;
+    bool has_more =
+        r > 0 && (is_resumed || ends_segment || round.visited >= round.protocol->round_samples);
+    pusher->told_refusal = pusher->told_warning = false;
     while (r >= 0 && state->done < round.profiles.count)
         r = send_burst(pusher, &round, error);
     if (r < 0)
@@ -266,10 +269,10 @@ int pusher_run(const PusherConfig *config, Error *error) {
     sigaction(SIGINT, &stop, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
 
-    PyroscopeConfig server_config = config->server;
+    ClientConfig server_config = config->server;
     server_config.abandon = stop_is_overdue;
-    CLEANUP(pyroscope_freep) Pyroscope *server = NULL;
-    int r = pyroscope_new(&server_config, &server, error);
+    CLEANUP(client_freep) Client *server = NULL;
+    int r = client_new(&server_config, &server, error);
     if (r < 0)
         return r;
     Pusher pusher = {config, server, .burst_limit = 1};
@@ -277,6 +280,10 @@ int pusher_run(const PusherConfig *config, Error *error) {
     if (fd < 0)
         return fd;
     pusher.state_fd = fd;
+    /* Another protocol cuts the round into other requests, so it is sent from its start. */
+    if (pusher.state.protocol != config->server.protocol->number)
+        push_state_reset_round(&pusher.state);
+    pusher.state.protocol = config->server.protocol->number;
     r = config->once ? catch_up(&pusher, error) : follow(&pusher, error);
     return r == -ECANCELED ? error_set(error, r, "stopped before everything was sent") : r;
 }

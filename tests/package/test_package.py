@@ -2,32 +2,16 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from support import ROOT, compile_c, compile_java, require_tool
 from support.environment import require_root
+from support.packages import run_in_guest, slowly
 from support.process import run
 
 HERE = Path(__file__).parent
-
-
-def slowly(*command, **options):
-    return run(command, timeout=None, **options).stdout
-
-
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("clone") / "retroprof"
-    run(["git", "clone", "--quiet", ROOT, folder])
-    return folder
-
-
-@pytest.fixture(scope="module")
-def package(clone):
-    return Path(slowly(clone / "packaging/build-deb").strip())
 
 
 @pytest.fixture(scope="module")
@@ -58,26 +42,22 @@ def test_an_archive_installs_a_program_that_records_and_reports(installed, tmp_p
 def test_meson_installs_what_the_package_has(package, installed, tmp_path):
     def names(root):
         paths = [path for path in root.rglob("*") if not path.is_dir()]
-        return sorted(p.name.removesuffix(".gz") for p in paths if "/share/doc/" not in str(p))
+        paths = [
+            path for path in paths if not {"doc", "lintian"} & set(path.relative_to(root).parts)
+        ]
+        return sorted(path.name.removesuffix(".gz") for path in paths)
 
     run(["dpkg-deb", "--extract", package, tmp_path])
     assert names(tmp_path) == names(installed)
 
 
 def test_the_life_of_the_package_in_a_guest(package, tmp_path, capsys):
-    require_root()
-    require_tool("qemu-system-x86_64")
     share = tmp_path / "share"
     shutil.copytree(compile_java("MappedChain.java", "SelfMappedChain.java"), share / "workloads")
     shutil.copy(compile_c("chain.c"), share / "workloads")
     shutil.copy(package, share / "retroprof.deb")
-    shutil.copy(ROOT / "tests/guest/functions.sh", share)
     shutil.copy(ROOT / "tests/guest/scenarios/hotplug.sh", share)
     for name in ["first_boot.sh", "second_boot.sh"]:
-        shutil.copy(HERE / name, share)
-        boot = [ROOT / "tests/guest/boot", "--share", share, "--disk", tmp_path / "disk"]
-        script = ["bash", "-euxo", "pipefail", name]
-        # Not through run(), which keeps too little of a failed guest's output.
-        subprocess.run([*boot, "--timeout", "1200", "--", *script], check=True)
+        run_in_guest(HERE / name, share, "--disk", tmp_path / "disk")
     with capsys.disabled():
         print("\n" + (share / "exposure.txt").read_text())
