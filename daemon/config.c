@@ -87,6 +87,10 @@ static int set_segment_span(Config *config, const char *value, Error *error) {
     return set_span(&config->limits.segment_span, &config->ambiguous_segment_span, value, error);
 }
 
+static int set_max_memory(Config *config, const char *value, Error *error) {
+    return recorder_parse_max_memory(value, &config->recorder.max_memory, error);
+}
+
 static int set_jvm(Config *config, const char *value, Error *error) {
     return recorder_parse_jvm_mode(value, &config->recorder.unused_runtimes, error);
 }
@@ -125,6 +129,7 @@ static const Setting settings[] = {
     {"max-size", "SIZE", "Of the store (a tenth of its filesystem, at most 4G)", set_max_size},
     {"max-age", "SPAN", "Of the history (14d)", set_max_age},
     {"segment-span", "SPAN", "How much history is deleted at a time (1h)", set_segment_span},
+    {"max-memory", "SIZE", "Of the daemon, with its BPF maps (56M up to 16 CPUs)", set_max_memory},
     {"jvm", "MODE", "Name Java frames by 'auto' or only by 'perf-map'", set_jvm},
     {"lines", "MODE", "Source lines to keep: 'innermost', 'all' or 'none'", set_lines},
     {"debug-dir", "DIR", "Look for debug files here too; repeatable", add_debug_folder},

@@ -3,7 +3,9 @@ recorder_sources = files(
   'events.c',
   'intake.c',
   'jobs.c',
+  'memory_cap.c',
   'recorder.c',
+  'recorder_memory.c',
   'recorder_run.c',
 )
 subdir('kernel')

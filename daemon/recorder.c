@@ -114,6 +114,7 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     recorder->config = *config;
     recorder->max_wait = config->one_shot ? ONE_SHOT_MAX_WAIT : MAX_WAIT;
     recorder->cadence = CADENCE_INIT;
+    recorder->memory = OWN_MEMORY_INIT;
     check_debug_folders(config->debug_folders);
     raise_file_limit();
     (void)setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
@@ -151,6 +152,7 @@ void recorder_free(Recorder *recorder) {
     if (!recorder)
         return;
     cadence_close(&recorder->cadence);
+    own_memory_close(&recorder->memory);
     intake_free(TAKE_PTR(recorder->intake));
     cpus_free(TAKE_PTR(recorder->cpus));
     /* A job that hangs on a stalled mount still uses the rest. The process is about to exit. */
@@ -245,6 +247,8 @@ static int build_pipeline(Recorder *recorder) {
         .max_waiting_bytes = max_waiting_bytes(&recorder->config),
         .max_awaited_lines =
             recorder->config.one_shot ? ONE_SHOT_MAX_AWAITED_LINES : MAX_AWAITED_LINES,
+        .after_reading = recorder_check_index_pages,
+        .context = recorder,
     };
     return r < 0 ? r : pipeline_new(&pipeline, &recorder->pipeline);
 }
@@ -307,7 +311,8 @@ int recorder_start(Recorder *recorder, sd_event *loop, StoreWriter *writer, Erro
         r = intake_new(&intake, &recorder->intake);
     if (r >= 0)
         r = open_cadence(recorder);
-    return r < 0 ? error_set(error, r, "cannot set up recording: %m") : 0;
+    return r < 0 ? error_set(error, r, "cannot set up recording: %m")
+                 : recorder_start_memory_cap(recorder, error);
 }
 
 bool recorder_has_probed(Recorder *recorder, uint32_t pid, nsec_t held_since) {

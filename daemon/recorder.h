@@ -11,6 +11,7 @@
 #include "store/writer.h"
 
 #define FREQUENCY_MAX 20000
+#define MAX_MEMORY_LEAST ((uint64_t)32 << 20)
 
 typedef struct RecorderConfig {
     Scope *scope; /* must outlive the recorder */
@@ -21,6 +22,7 @@ typedef struct RecorderConfig {
     AppPolicy apps;            /* its rules stay the caller's */
     const char *const *debug_folders; /* ends with NULL; may be NULL */
     LinesMode lines;
+    uint64_t max_memory; /* 0 for the default */
     bool allow_unsafe_kernel;
     /* Nobody reads the store until the end, so samples may wait for a perf map written at exit. */
     bool one_shot;
@@ -30,6 +32,7 @@ typedef struct RecorderConfig {
 int recorder_parse_frequency(const char *text, unsigned *ret, Error *error);
 int recorder_parse_jvm_mode(const char *text, unsigned *unused_runtimes, Error *error);
 int recorder_parse_lines_mode(const char *text, LinesMode *ret, Error *error);
+int recorder_parse_max_memory(const char *text, uint64_t *ret, Error *error);
 
 typedef struct Recorder Recorder;
 

@@ -1,9 +1,11 @@
-/* What a recorder is made of; only for recorder.c and recorder_run.c. */
+/* What a recorder is made of; only for recorder*.c. */
 #pragma once
 
 #include "daemon/cadence.h"
 #include "daemon/intake.h"
 #include "daemon/kernel/bpf_sizes.h"
+#include "daemon/kernel/own_memory.h"
+#include "daemon/memory_cap.h"
 #include "daemon/recorder.h"
 
 struct Recorder {
@@ -37,7 +39,18 @@ struct Recorder {
     Cadence cadence;
     nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
     nsec_t drained_at, flushed_at, flushed_at_wall;
+    OwnMemory memory;
+    MemoryCap cap; /* without a limit under `record` */
     uint64_t least_file_memory; /* what was resident when no index was */
     unsigned flushes;
     bool store_fails;
 };
+
+/* Once all its parts are made. */
+int recorder_start_memory_cap(Recorder *recorder, Error *error);
+/* After each turn. */
+void recorder_keep_memory_cap(Recorder *recorder);
+/* Within a turn, where nothing else can be given up. */
+void recorder_check_index_pages(void *recorder);
+/* After each flush. */
+void recorder_give_back_memory(Recorder *recorder);

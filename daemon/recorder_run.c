@@ -1,5 +1,4 @@
 /* A recorder's turns of work, from the first to the last. */
-#include <malloc.h>
 #include <signal.h>
 
 #include "base/log.h"
@@ -19,11 +18,6 @@
 /* A store with a backlog starts its next rewrite no later than this. */
 #define BACKLOG_POLL_INTERVAL (20 * NSEC_PER_MSEC)
 
-/* The heap's free pages and those of indexes go back to the system this often. */
-#define FLUSHES_PER_TRIM 15
-/* The indexes' go sooner once this much more of any file is resident than after the last time. */
-#define MAX_FILE_MEMORY_GROWTH (4 * MIB)
-
 /* Time that the monotonic clock did not see, a suspend or a step, becomes a gap. */
 static int flush(Recorder *recorder, Error *error) {
     pipeline_store_ready(recorder->pipeline);
@@ -35,17 +29,6 @@ static int flush(Recorder *recorder, Error *error) {
     recorder->flushed_at_wall = until;
     intake_tally(recorder->intake);
     return store_writer_flush(recorder->writer, since, until, error);
-}
-
-static void give_back_memory(Recorder *recorder) {
-    bool is_time = recorder->flushes++ % FLUSHES_PER_TRIM == 0;
-    if (is_time)
-        malloc_trim(0);
-    if (is_time ||
-        procfs_own_file_memory() > recorder->least_file_memory + MAX_FILE_MEMORY_GROWTH) {
-        binaries_release_pages(recorder->binaries);
-        recorder->least_file_memory = procfs_own_file_memory();
-    }
 }
 
 static int keep_house(Recorder *recorder) {
@@ -63,7 +46,7 @@ static int keep_house(Recorder *recorder) {
     process_table_sweep(recorder->processes);
     cgroup_table_sweep(recorder->cgroups);
     binaries_trim(recorder->binaries);
-    give_back_memory(recorder);
+    recorder_give_back_memory(recorder);
     (void)kernel_symbols_refresh(recorder->kernel);
 
     r = intake_revive_cpus(recorder->intake, &error);
@@ -85,6 +68,7 @@ static int turn(Recorder *recorder, int inputs) {
     sources_advance(recorder->sources);
     monitor_advance(recorder->monitor);
     recorder->jobs_due_at = job_pool_dispatch(recorder->jobs);
+    recorder_keep_memory_cap(recorder);
     if (r < 0)
         return log_error_errno(r, "the process that indexes files is gone");
     if (sideband == SIDEBAND_QUIET && !(inputs & INPUT_BIT(INPUT_SIDEBAND)))

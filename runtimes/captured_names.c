@@ -31,10 +31,11 @@ void captured_names_clear(CapturedNames *names) {
     clear_era(&names->eras[1]);
 }
 
-static void start_era(CapturedNames *names) {
+void captured_names_start_era(CapturedNames *names) {
     clear_era(&names->eras[1]);
     names->eras[1] = names->eras[0];
     names->eras[0] = TABLE_OF(uint64_t, Frame *);
+    names->older_memory = names->memory;
     names->memory = 0;
     names->era++;
 }
@@ -61,7 +62,7 @@ void captured_names_learn(CapturedNames *names, const struct name_record *record
     if (table_get(&names->eras[0], &record->word))
         return;
     if (names->memory > ERA_MEMORY_LIMIT)
-        start_era(names);
+        captured_names_start_era(names);
     size_t size;
     CLEANUP(freep) Frame *frame = make_frame(record, &size);
     Frame **entry = frame ? table_ensure(&names->eras[0], &record->word) : NULL;

@@ -11,13 +11,15 @@
 
 typedef struct CapturedNames {
     Table eras[2]; /* a word -> Frame *; the present one first */
-    size_t memory; /* of the present one */
+    size_t memory, older_memory;
     uint64_t era;
     Frame unknown[RUNTIME_COUNT], coroutine_markers[RUNTIME_COUNT];
 } CapturedNames;
 
 CapturedNames captured_names_of_none(void);
 void captured_names_clear(CapturedNames *names);
+
+void captured_names_start_era(CapturedNames *names);
 
 /* Without memory the name stays unknown. */
 void captured_names_learn(CapturedNames *names, const struct name_record *record);

@@ -63,6 +63,20 @@ unsigned interner_percent_full(const Interner *interner) {
     return most;
 }
 
+size_t interner_memory(const Interner *interner) {
+    const Table *tables[] = {&interner->strings,    &interner->processes, &interner->cgroups,
+                             &interner->label_sets, &interner->sources,   &interner->frames,
+                             &interner->nodes};
+    /* Records share strings, so `text_size` would be far too much. */
+    size_t size = interner->string_size + interner->labels.count * sizeof(Label);
+    for (size_t i = 0; i < ELEMENTSOF(tables); i++) {
+        const Table *table = tables[i];
+        size += table->count * ((table->key_size ?: TABLE_ENTRY_OVERHEAD) + table->value_size) +
+                (table->slot_mask + 1) * sizeof(*table->slots);
+    }
+    return size;
+}
+
 static ssize_t intern_text(Table *table, const char *text) {
     if (strnlen(text, STORE_MAX_TEXT + 1) <= STORE_MAX_TEXT)
         return table_intern(table, text);
@@ -77,11 +91,14 @@ static ssize_t own_strings(Interner *interner, const Layout *layout, void *recor
         const char **text = (void *)((uint8_t *)record + field->offset);
         if (field->coding != FIELD_TEXT || !*text)
             continue;
+        size_t known = interner->strings.count;
         ssize_t index = intern_text(&interner->strings, *text);
         if (index < 0)
             return index;
         *text = table_key(&interner->strings, index);
-        size += strlen(*text) + 1;
+        size_t length = strlen(*text) + 1;
+        size += length;
+        interner->string_size += interner->strings.count > known ? length : 0;
     }
     return (ssize_t)size;
 }

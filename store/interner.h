@@ -14,7 +14,8 @@ typedef struct Interner {
     Table strings, hosts, events, processes, cgroups, label_sets, sources, frames, nodes;
     ARRAY(Label) labels;
     Buffer label_key;
-    size_t text_size; /* as a reader will hold it */
+    size_t text_size;   /* as a reader will hold it */
+    size_t string_size; /* of `strings` */
     InternerCounts written;
 } Interner;
 
@@ -23,6 +24,8 @@ void interner_clear(Interner *interner);
 
 /* How near its nearest limit is. At 100 the segment should end; one more sample still fits. */
 unsigned interner_percent_full(const Interner *interner);
+/* About how many bytes of it are resident. */
+size_t interner_memory(const Interner *interner);
 
 /* Each returns an id or -ENOMEM. Processes and cgroups count from 1, and NULL is 0. */
 ssize_t interner_host(Interner *interner, const char *host);

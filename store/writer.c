@@ -359,17 +359,27 @@ static bool segment_is_due(const StoreWriter *writer) {
             clock_now(CLOCK_BOOTTIME) - journal->start_uptime >= limits->segment_span);
 }
 
-/* Comes before any id is taken, as it may start a segment. What a failed write drops is tallied,
- * and the next flush reports it. */
-static int make_way(StoreWriter *writer) {
-    bool is_full = segment_is_full(writer);
-    if (!is_full && count_pending(writer) < ROWS_PER_PART)
-        return 0;
-    if (write_batch(writer, NULL) == 0 && !is_full)
+/* What a failed write drops is tallied, and the next flush reports it. */
+static int write_pending(StoreWriter *writer, bool ends_segment) {
+    if (write_batch(writer, NULL) == 0 && !ends_segment)
         return 0;
     int r = start_segment(writer, NULL);
     writer->sink->tend(writer->sink);
     return r;
+}
+
+/* Comes before any id is taken, as it may start a segment. */
+static int make_way(StoreWriter *writer) {
+    bool is_full = segment_is_full(writer);
+    return is_full || count_pending(writer) >= ROWS_PER_PART ? write_pending(writer, is_full) : 0;
+}
+
+size_t store_writer_segment_memory(const StoreWriter *writer) {
+    return interner_memory(&writer->journal.interner);
+}
+
+void store_writer_end_segment(StoreWriter *writer) {
+    (void)write_pending(writer, true);
 }
 
 static bool time_fits(nsec_t time, nsec_t duration) {

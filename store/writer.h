@@ -37,6 +37,11 @@ void store_writer_tend(StoreWriter *writer);
 /* Whether the folder's last recording before this writer was made in another boot. */
 bool store_writer_follows_reboot(const StoreWriter *writer);
 
+/* About how much memory the open segment's names and tree take. */
+size_t store_writer_segment_memory(const StoreWriter *writer);
+/* Has the open segment sealed before its time, which frees that. */
+void store_writer_end_segment(StoreWriter *writer);
+
 /* Samples may come in any order of time. These copy what they need. They fail with -E2BIG beyond
  * the limits in store/record.h, and with -ERANGE for a time before 1970 or after 2200. */
 int store_writer_add(StoreWriter *writer, const Sample *sample);

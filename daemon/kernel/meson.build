@@ -5,6 +5,7 @@ recorder_sources += files(
   'hooks.c',
   'host_check.c',
   'opener.c',
+  'own_memory.c',
   'programs.c',
   'scope.c',
   'sideband.c',

@@ -63,12 +63,25 @@ void interpreters_lay_out(Interpreters *interpreters, Process *process, DaemonWa
         walk->interpreter = id;
 }
 
+static void publish_era(const Interpreters *interpreters) {
+    code_publisher_set_naming(interpreters->publisher, interpreters->secret,
+                              interpreters->names.era);
+}
+
 void interpreters_learn_name(Interpreters *interpreters, const struct name_record *record) {
     uint64_t era = interpreters->names.era;
     captured_names_learn(&interpreters->names, record);
     if (interpreters->names.era != era)
-        code_publisher_set_naming(interpreters->publisher, interpreters->secret,
-                                  interpreters->names.era);
+        publish_era(interpreters);
+}
+
+size_t interpreters_memory(const Interpreters *interpreters) {
+    return interpreters->names.memory + interpreters->names.older_memory;
+}
+
+void interpreters_forget_older_names(Interpreters *interpreters) {
+    captured_names_start_era(&interpreters->names);
+    publish_era(interpreters);
 }
 
 uint64_t interpreters_seed(const Interpreters *interpreters, uint32_t uid) {

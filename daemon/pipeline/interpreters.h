@@ -15,6 +15,10 @@ void interpreters_free(Interpreters *interpreters);
 void interpreters_lay_out(Interpreters *interpreters, Process *process, DaemonWalk *walk);
 
 void interpreters_learn_name(Interpreters *interpreters, const struct name_record *record);
+/* Of the names. */
+size_t interpreters_memory(const Interpreters *interpreters);
+/* Drops the older names, and makes the rest the older ones. BPF sends again those that it meets. */
+void interpreters_forget_older_names(Interpreters *interpreters);
 /* What a capture of one of that user's processes starts its hashes from. */
 uint64_t interpreters_seed(const Interpreters *interpreters, uint32_t uid);
 

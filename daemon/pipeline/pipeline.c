@@ -10,6 +10,8 @@
 #define MIN_TIME_BETWEEN_SCANS (5 * NSEC_PER_SEC)
 #define MIN_TIME_BETWEEN_VAIN_SCANS (60 * NSEC_PER_SEC)
 #define MAX_READY 1024
+/* Of those that BPF has walked, whose code is mostly known. */
+#define SAMPLES_PER_READING 64
 /* A ready sample may come to be the only owner of its mappings, which no limit counts. */
 #define MAX_READY_MAPPINGS 256
 
@@ -32,10 +34,10 @@ struct Pipeline {
     SampleList ready;   /* to be stored together */
     Table runtime_jobs; /* Process * -> RuntimeJob *, while it has samples */
     Table held;         /* Process * -> SampleList that waits for its exit */
-    size_t count, bytes;
+    size_t count, bytes, max_bytes;
     nsec_t now;
-    size_t cut_short_count;
-    bool giving_up;
+    size_t stored_count, cut_short_count;
+    bool giving_up, lacked_room;
 };
 
 int pipeline_new(const PipelineConfig *config, Pipeline **ret) {
@@ -43,6 +45,7 @@ int pipeline_new(const PipelineConfig *config, Pipeline **ret) {
     if (!pipeline)
         return -ENOMEM;
     *pipeline = (Pipeline){.config = *config,
+                           .max_bytes = config->max_waiting_bytes,
                            .runtime_jobs = TABLE_OF(Process *, RuntimeJob *),
                            .held = TABLE_OF(Process *, SampleList)};
     *ret = pipeline;
@@ -66,12 +69,12 @@ static void charge(Pipeline *pipeline, RawSample *sample, size_t bytes) {
 }
 
 static bool has_room(const Pipeline *pipeline) {
-    return !pipeline->giving_up && pipeline->bytes <= pipeline->config.max_waiting_bytes;
+    return !pipeline->giving_up && pipeline->bytes <= pipeline->max_bytes;
 }
 
 /* Held samples stay for long, so they leave room for those that only wait for a file. */
 static bool has_room_to_hold(const Pipeline *pipeline) {
-    return has_room(pipeline) && pipeline->bytes <= pipeline->config.max_waiting_bytes / 8 * 7;
+    return has_room(pipeline) && pipeline->bytes <= pipeline->max_bytes / 8 * 7;
 }
 
 static bool may_wait(const Pipeline *pipeline, const RawSample *sample) {
@@ -118,6 +121,8 @@ static void store(Pipeline *pipeline, RawSample *sample) {
     if (sample->hand_over)
         end_walk(pipeline, sample);
     namer_store(pipeline->config.namer, sample);
+    if (++pipeline->stored_count % SAMPLES_PER_READING == 0 || sample->first_new_word != SIZE_MAX)
+        pipeline->config.after_reading(pipeline->config.context);
     charge(pipeline, sample, 0);
     pipeline->count--;
     raw_sample_free(sample);
@@ -150,6 +155,8 @@ static void store_soon(Pipeline *pipeline, RawSample *sample) {
 
 static void cut_short(Pipeline *pipeline, RawSample *sample) {
     pipeline->cut_short_count++;
+    pipeline->lacked_room |= pipeline->bytes > pipeline->max_bytes &&
+                             pipeline->bytes <= pipeline->config.max_waiting_bytes;
     store(pipeline, sample);
 }
 
@@ -432,6 +439,14 @@ void pipeline_advance(Pipeline *pipeline, bool start_all) {
     pipeline->waiting = (SampleList){0};
     advance_all(pipeline, waiting);
     tend_runtime_jobs(pipeline, start_all);
+}
+
+bool pipeline_limit_growth(Pipeline *pipeline, uint64_t room, size_t least) {
+    pipeline->max_bytes =
+        MIN(MAX(pipeline->bytes + room, least), pipeline->config.max_waiting_bytes);
+    bool lacked_room = pipeline->lacked_room;
+    pipeline->lacked_room = false;
+    return lacked_room;
 }
 
 void pipeline_stop_waiting_for_exit(Pipeline *pipeline) {

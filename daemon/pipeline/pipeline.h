@@ -25,6 +25,9 @@ typedef struct PipelineConfig {
     nsec_t max_wait;
     size_t max_waiting_bytes;
     uint64_t max_awaited_lines; /* as index_lines_size() counts */
+    /* Called whenever much of the indexes may have been read; it may release their pages. */
+    void (*after_reading)(void *context);
+    void *context;
 } PipelineConfig;
 
 typedef struct Pipeline Pipeline;
@@ -42,6 +45,10 @@ void pipeline_advance(Pipeline *pipeline, bool start_all);
  * of what the last one read. They hold on to their process and files, but not to kernel symbols or
  * cgroups. So call this before any of those goes, and before a flush. */
 void pipeline_store_ready(Pipeline *pipeline);
+
+/* Samples that wait may take `room` bytes more than they do now, or `least` in all, within the
+ * config's limit. Returns whether the last such limit has cut a wait short. */
+bool pipeline_limit_growth(Pipeline *pipeline, uint64_t room, size_t least);
 
 /* No sample waits for an exit any more. */
 void pipeline_stop_waiting_for_exit(Pipeline *pipeline);

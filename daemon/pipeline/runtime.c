@@ -431,6 +431,15 @@ static void forget_names(Runtime *runtime) {
     count_memory(runtime);
 }
 
+size_t runtimes_memory(const Runtimes *runtimes) {
+    return runtimes->memory;
+}
+
+void runtimes_shrink(Runtimes *runtimes, size_t limit) {
+    for (Runtime *idle; runtimes->memory > limit && (idle = longest_at_rest(runtimes));)
+        forget_names(idle);
+}
+
 static void report(Runtime *runtime, unsigned id) {
     Slot *slot = &runtime->slots[id];
     if (slot->refusal) {
@@ -454,9 +463,7 @@ void runtime_end_work(Runtime *runtime) {
     FOREACH_RUNTIME(id)
         report(runtime, id);
     count_memory(runtime);
-    for (Runtime *idle;
-         runtimes->memory > TOTAL_MEMORY_LIMIT && (idle = longest_at_rest(runtimes));)
-        forget_names(idle);
+    runtimes_shrink(runtimes, TOTAL_MEMORY_LIMIT);
 }
 
 bool runtime_steps(const Runtime *runtime) {

@@ -14,6 +14,10 @@ typedef struct Runtimes Runtimes;
 /* `unused` has a RUNTIME_BIT for each runtime that is never attached. */
 int runtimes_new(unsigned unused, const Programs *programs, ProcessNotes *notes, Runtimes **ret);
 void runtimes_free(Runtimes *runtimes);
+/* Of the names that they have cached. */
+size_t runtimes_memory(const Runtimes *runtimes);
+/* Those that have rested longest drop their names, until the rest is within `limit` or at work. */
+void runtimes_shrink(Runtimes *runtimes, size_t limit);
 
 typedef struct Runtime Runtime;
 

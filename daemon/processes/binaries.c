@@ -284,11 +284,19 @@ static void remove_unused(Binaries *binaries) {
     }
 }
 
+size_t binaries_frame_memory(const Binaries *binaries) {
+    return binaries->frames * (sizeof(Frame) + TABLE_ENTRY_OVERHEAD);
+}
+
+void binaries_forget_frames(Binaries *binaries) {
+    for (size_t i = 0; i < binaries->by_stamp.count; i++)
+        forget_frames(binaries, binary_at(binaries, i));
+}
+
 void binaries_trim(Binaries *binaries) {
     remove_unused(binaries);
     if (binaries->frames > MAX_FRAMES)
-        for (size_t i = 0; i < binaries->by_stamp.count; i++)
-            forget_frames(binaries, binary_at(binaries, i));
+        binaries_forget_frames(binaries);
 }
 
 void binaries_release_pages(Binaries *binaries) {

@@ -77,10 +77,12 @@ void binaries_retry(Binaries *binaries, IndexRequest request);
 bool binaries_claim_lines(Binaries *binaries, Binary *binary);
 void binaries_request_lines(Binaries *binaries, Binary *binary, IndexRequest request);
 
-/* What is at an ELF address, valid until binaries_trim() or binaries_receive(); without a frame
- * when out of memory. The binary must have an index. */
+/* What is at an ELF address, valid until binaries_receive() or until frames are forgotten; without
+ * a frame when out of memory. The binary must have an index. */
 StackEntry binary_frame(Binaries *binaries, Binary *binary, uint64_t address);
 
+size_t binaries_frame_memory(const Binaries *binaries);
+void binaries_forget_frames(Binaries *binaries);
 /* Brings unused binaries and cached frames back under their limits. */
 void binaries_trim(Binaries *binaries);
 /* Gives back the index pages that look-ups made resident. */

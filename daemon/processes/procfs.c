@@ -228,12 +228,3 @@ int procfs_read_memory(uint32_t pid, ProcfsMemory *ret) {
                           status_number(status, "\nVmHWM:", 0) * KIB};
     return 0;
 }
-
-uint64_t procfs_own_file_memory(void) {
-    CLEANUP(buffer_clear) Buffer content = {0};
-    const char *statm = read_text(getpid(), "statm", &content);
-    uint64_t pages = 0;
-    for (int field = 0; statm && field < 3; field++)
-        pages = strtoull(statm, (char **)&statm, 10);
-    return pages * (uint64_t)sysconf(_SC_PAGESIZE);
-}

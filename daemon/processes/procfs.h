@@ -44,6 +44,3 @@ bool procfs_is_exiting(uint32_t tid);
 
 /* Opens /proc/ID/NAME and returns the descriptor. */
 int procfs_open(uint32_t id, const char *name, int flags);
-
-/* How much of this process's memory is mapped files: mostly indexes. */
-uint64_t procfs_own_file_memory(void);

@@ -11,7 +11,6 @@ as in the budget, and with them the opener and the dispatcher.
 """
 
 import argparse
-import re
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +18,7 @@ from pathlib import Path
 
 from support import Cgroup, Daemon, compile_c
 from support.busy import kept_busy
-from support.cost import bpf_objects, measure, mib
+from support.cost import bpf_objects, measure, mib, perf_rings_bytes
 from support.environment import CPUS
 from support.ledger import read_tallies
 from support.table import print_header, print_row
@@ -37,13 +36,6 @@ PACING_PERIOD = 0.01
 def maps_bytes(pid, types):
     maps = bpf_objects(pid, "map").values()
     return sum(int(info["memlock"]) for info in maps if info["map_type"] in types)
-
-
-def perf_rings_bytes(pid):
-    """The part that is not counted as resident."""
-    smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
-    rings = re.findall(r"\[perf_event\]\nSize: +(\d+).*\n(?:.*\n)*?Rss: +(\d+)", smaps)
-    return sum(int(size) - int(resident) for size, resident in rings) << 10
 
 
 def default_ring_bytes(cpus):

@@ -131,3 +131,15 @@ def measure(home: Cgroup, pid: int) -> Iterator[Cost]:
     cost.helper_seconds = max(cost.process_seconds - own, 0)
     cost.resident = resident_bytes(pid, "VmHWM")
     cost.bpf_maps = bpf_total(pid, "map", "memlock")
+
+
+def perf_rings_bytes(pid: int) -> int:
+    """The part that is not counted as resident."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
+    rings = re.findall(r"\[perf_event\]\nSize: +(\d+).*\n(?:.*\n)*?Rss: +(\d+)", smaps)
+    return sum(int(size) - int(resident) for size, resident in rings) << 10
+
+
+def peak_under_cap(pid: int) -> int:
+    """The most that the daemon has had of what max-memory limits, by the kernel's own peak."""
+    return resident_bytes(pid, "VmHWM") + bpf_total(pid, "map", "memlock") + perf_rings_bytes(pid)

@@ -5,6 +5,7 @@ foreach name : [
   'cadence',
   'claim',
   'jobs',
+  'memory_cap',
   'namer',
   'opener',
   'tlab_account',
