@@ -1,8 +1,9 @@
-"""An hour of churn: fails unless memory is flat, the size cap holds and no sample is unaccounted.
+"""An hour of churn: fails unless memory is flat, both caps hold and no sample is unaccounted.
 
 Two daemons watch the same cgroup, with short segments and a small cap. One records every event. As
 a wait is stored as a varying number of rows, the other records all but waits: its rows, in every
 segment that it ever wrote, must equal the samples that the kernel took less those counted as lost.
+It also has a cap on its memory that is hardly more than it needs.
 
 Flat means that the median of the last quarter of the run is no more than a little above that of
 the second. Caches take some minutes to fill, so a short run can fail that.
@@ -17,13 +18,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bench.soak.churn import churn, operator_chores, workload_chores
+from bench.soak.runtimes import check_runtimes, runtime_chores
 from bench.soak.store_watch import StoreWatch
 from bench.soak.vitals import ALLOWED_GROWTH, check_flat, medians, read_vitals
 from support import Cgroup, Daemon
+from support.cost import MIB, mib, peak_under_cap
 from support.ledger import POINT_EVENTS, count_rows, read_tallies
 from support.table import print_checks, print_header, print_row
 
-EVENTS = {"all": [*POINT_EVENTS, "off-cpu", "lock"], "no waits": POINT_EVENTS}
+NO_WAITS = [*POINT_EVENTS, "growth"]
+EVENTS = {"all": [*NO_WAITS, "off-cpu", "lock"], "no waits": NO_WAITS}
+MAX_MEMORY = {"all": 64 * MIB, "no waits": 50 * MIB}
 MAX_SIZE = 256 << 10
 FLAGS = ["--frequency", 199, "--segment-span", "5s", "--max-size", MAX_SIZE]
 SECONDS_BETWEEN_LOOKS = 0.05
@@ -39,9 +44,11 @@ class Subject:
         folder.mkdir()
         self.name, self.config, self.readings = name, folder / "retroprof.conf", []
         self.config.touch()
+        self.peak_memory = 0
         self.home = stack.enter_context(Cgroup())
         daemon = Daemon(
             *(folder / "store", target, *FLAGS, "--events", ",".join(EVENTS[name])),
+            *("--max-memory", MAX_MEMORY[name]),
             config=self.config,
             env={"CACHE_DIRECTORY": str(folder)},
             home=self.home,
@@ -52,6 +59,7 @@ class Subject:
     def take_reading(self):
         assert self.daemon.process.poll() is None, f"retroprofd ended:\n{self.daemon.log}"
         self.readings.append(read_vitals(self.home, self.daemon.process.pid))
+        self.peak_memory = max(self.peak_memory, peak_under_cap(self.daemon.process.pid))
 
     def print_step(self, second, step):
         vitals = (f"{value:.1f}" for value in medians(self.readings[-step:]).values())
@@ -83,6 +91,13 @@ def check_store(watch, seconds):
     yield verify.returncode == 0, f"verify: {(verify.stdout + verify.stderr).strip()}"
 
 
+def check_memory(subject):
+    peak, cap = subject.peak_memory, MAX_MEMORY[subject.name]
+    tallies = subject.watch.history.json("status")["tallies"]
+    given_up = {name: times for name, times in tallies.items() if name.startswith("memory.")}
+    yield peak <= cap, f"at most {mib(peak)} MiB with BPF maps, of a cap of {mib(cap)} {given_up}"
+
+
 def check_ledger(history, events):
     tallies = read_tallies(history)
     lost = sum(tallies.lost.values())
@@ -93,7 +108,7 @@ def check_ledger(history, events):
     )
     rows = {event: count_rows(history, event) for event in events}
     yield all(rows.values()), f"rows of each event: {rows}"
-    if events == POINT_EVENTS:
+    if events == NO_WAITS:
         total = sum(rows.values())
         yield tallies.taken == total + lost, f"{tallies.taken} taken = {total} rows + {lost} lost"
     else:
@@ -104,6 +119,8 @@ def check_ledger(history, events):
 def judge(subject, seconds):
     checks = [
         *check_flat(subject.readings),
+        *check_memory(subject),
+        *check_runtimes(subject.watch.history),
         *check_store(subject.watch, seconds),
         *check_ledger(subject.watch.history, EVENTS[subject.name]),
     ]
@@ -115,7 +132,7 @@ def soak(folder, seconds):
     with ExitStack() as stack:
         target = stack.enter_context(Cgroup())
         subjects = [Subject(stack, name, target, folder / name) for name in EVENTS]
-        chores = workload_chores(target, folder)
+        chores = workload_chores(target, folder) + runtime_chores(target)
         for subject in subjects:
             chores += operator_chores(subject.daemon, subject.config)
         with churn(target, chores) as go_on:

@@ -17,6 +17,7 @@ from support.process import run
 Chore = Callable[[int], object]
 
 BUILD_ID = bytes(range(100, 120))
+LONGEST_FIRST_REST = 10  # so that a short run has every chore
 JAVA = ["java", "-Xmx128m", "-XX:+UseSerialGC"]
 
 
@@ -94,7 +95,7 @@ def churn(cgroup: Cgroup, chores: list[tuple[float, Chore]]) -> Iterator[Callabl
 
     def keep_doing(rest: float, chore: Chore) -> None:
         for serial in count():
-            if done.wait(rest):
+            if done.wait(rest if serial else min(rest, LONGEST_FIRST_REST)):
                 return
             chore(serial)
 
