@@ -33,6 +33,8 @@ __noinline int begin_user_walk(walk_ref ref) {
     if (status == WALK_GO_ON && walk->position.registers[UNWIND_RSP] == 0)
         return WALK_WHOLE;
     slot->start = walk->position;
+    slot->trail.length = 0;
+    trail_follow(walk->sample.task.tid);
     return status;
 }
 
@@ -44,6 +46,9 @@ __noinline int walk_user_stack(walk_ref ref) {
     capture_interpreter(ref);
     status = unwind_stack(ref);
     struct walk_slot *slot = walk_slot(ref);
+    struct trail *trail = slot ? trail_of(slot->walk.sample.task.tid) : NULL;
+    if (trail)
+        *trail = slot->trail;
     if (slot && arena_has_started_again(slot)) {
         slot->walk.position = slot->start;
         slot->walk.sample.word_count = slot->start_words;

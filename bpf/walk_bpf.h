@@ -4,7 +4,7 @@
 #include "bpf/code_map.h"
 #include "bpf/ring.h"
 #include "bpf/seen.h"
-#include "bpf/walk_cache.h"
+#include "bpf/walk_trail.h"
 #include "walk/walk.h"
 
 /* A timer can interrupt a tracepoint's walk, which can have preempted a uprobe's. */
@@ -25,6 +25,7 @@ struct walk_slot {
     __u64 layout_runtime, layout_moment;
     struct walk_position start; /* of the native walk */
     __u64 start_words;
+    struct trail trail;
     __u8 window[STACK_WINDOW_SIZE + sizeof(__u64)];
     struct walk walk;
 };
@@ -72,18 +73,21 @@ WALK_INLINE bool walk_read_memory(walk_ref ref, __u64 address, void *out, __u32 
     return bpf_probe_read_user(out, size, (const void *)address) == 0;
 }
 
-WALK_INLINE __u64 generated_code_key(walk_ref ref, __u64 pc) {
-    const struct walk_slot *slot = walk_slot(ref);
+WALK_INLINE __u64 generated_code_key(const struct walk_slot *slot, __u64 pc) {
     return slot ? hash_pair(slot->walk.sample.task.start_time + slot->walk.sample.task.exec_id, pc)
                 : 0;
 }
 
 WALK_INLINE bool walk_recall(walk_ref ref, __u64 pc, struct walk_memo *ret) {
-    return memo_get(generated_code_key(ref, pc), ret);
+    struct walk_slot *slot = walk_slot(ref);
+    __u64 key = generated_code_key(slot, pc);
+    if (slot)
+        trail_add(&slot->trail, key);
+    return memo_get(key, ret);
 }
 
 WALK_INLINE void walk_remember(walk_ref ref, __u64 pc, struct walk_memo memo) {
-    memo_put(generated_code_key(ref, pc), memo);
+    memo_put(generated_code_key(walk_slot(ref), pc), memo);
 }
 
 WALK_FUNCTION int walk_note_transient(walk_ref ref, __u64 id) {
@@ -172,6 +176,7 @@ WALK_INLINE int find_row(struct walk_slot *slot, __u64 offset) {
     /* Within an epoch, a place in a directory stands for one granule of one file. */
     __u64 key = hash_pair(slot->epoch, ((__u64)directory.at << UNWIND_GRANULE_BITS) + offset);
     struct walk_memo memo;
+    trail_add(&slot->trail, key);
     if (!memo_get(key, &memo)) {
         struct granule_rows rows;
         ARENA_READ(rows, directory.at + granule);

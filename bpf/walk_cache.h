@@ -24,13 +24,16 @@ struct {
     __type(value, struct memo_entry);
 } memos SEC(".maps");
 
-static __always_inline volatile struct memo_entry *memo_entry(__u64 key) {
-    __u32 index = key >> (64 - MEMO_BITS);
-    return bpf_map_lookup_elem(&memos, &index);
+static __always_inline __u32 memo_place(__u64 key) {
+    return key >> (64 - MEMO_BITS);
+}
+
+static __always_inline volatile struct memo_entry *memo_entry_at(__u32 place) {
+    return bpf_map_lookup_elem(&memos, &place);
 }
 
 static __always_inline bool memo_get(__u64 key, struct walk_memo *ret) {
-    const volatile struct memo_entry *entry = memo_entry(key);
+    const volatile struct memo_entry *entry = memo_entry_at(memo_place(key));
     if (!entry)
         return false;
     *ret = (struct walk_memo){entry->memo.first, entry->memo.second};
@@ -38,7 +41,7 @@ static __always_inline bool memo_get(__u64 key, struct walk_memo *ret) {
 }
 
 static __always_inline void memo_put(__u64 key, struct walk_memo memo) {
-    volatile struct memo_entry *entry = memo_entry(key);
+    volatile struct memo_entry *entry = memo_entry_at(memo_place(key));
     if (!entry)
         return;
     entry->memo.first = memo.first;
