@@ -68,6 +68,7 @@ WALK_FUNCTION int capture_interpreter(walk_ref ref) {
     walk->capture.seed = capture_mix(arena_word(ARENA_NAME_SEED_AT), walk->sample.task.uid);
     walk->capture.era = arena_word(ARENA_NAME_ERA_AT);
     walk->capture.names_left = CAPTURE_MAX_NEW_NAMES;
+    walk->capture.skips_lines = settings.skips_lines;
     walk->capture.thread_pointer = thread_pointer(plain_task(current_task()));
     if (!arena_has_started_again(slot))
         capture_frames(ref, walk, runtime);

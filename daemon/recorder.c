@@ -124,7 +124,7 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     if (r < 0)
         return error_set(error, r, "cannot start the process that opens perf events: %m");
     ProgramsConfig programs = {config->scope, config->events, config->frequency,
-                               max_waiting_bytes(config)};
+                               max_waiting_bytes(config), config->lines == KEEP_NO_LINES};
     r = programs_load(&programs, &recorder->programs, error);
     if (r < 0)
         return r;

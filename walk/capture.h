@@ -68,6 +68,7 @@ struct capture {
     __u64 seed;
     __u64 era;                                       /* of the names that the daemon keeps */
     __u64 names_left;                                /* that this sample may send */
+    __u64 skips_lines;                               /* where finding them takes work */
     __u64 state[CAPTURE_STATE_SIZE / sizeof(__u64)]; /* the runtime's; it starts with its layout */
     struct name_record name;
 };

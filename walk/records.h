@@ -46,6 +46,7 @@ struct settings {
     __u32 growth_strides;     /* likewise */
     __u32 single_run_cost;    /* see source_run.h */
     __u32 bio_queued_flag;    /* see daemon/kernel/hooks.h */
+    __u32 skips_lines;        /* the daemon keeps none */
 };
 
 enum counter {

@@ -88,6 +88,7 @@ static struct settings choose_settings(const ProgramsConfig *config, EventSet ev
         .copied_byte_cost =
             NSEC_PER_SEC * COPY_SHARE_OF_QUEUE / MAX(config->max_waiting_bytes, MIB),
         .growth_strides = MIN(MAX(config->frequency / 2, MIN_GROWTH_STRIDES), MAX_GROWTH_STRIDES),
+        .skips_lines = config->skips_lines,
         .single_run_cost =
             NSEC_PER_SEC / MIN(config->frequency * SINGLE_RUNS_PER_HZ, MAX_SINGLE_RUNS),
     };

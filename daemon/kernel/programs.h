@@ -11,6 +11,7 @@ typedef struct ProgramsConfig {
     EventSet events;
     unsigned frequency; /* the cpu timer's; it also sets how finely other events are sampled */
     size_t max_waiting_bytes; /* of samples in the pipeline */
+    bool skips_lines;
 } ProgramsConfig;
 
 /* An event that the kernel cannot offer, here or when attaching, is left out and has a problem. It

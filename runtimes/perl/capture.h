@@ -168,7 +168,7 @@ WALK_INLINE int perl_capture_context(walk_ref ref, struct walk *walk) {
     /* Until a call's first statement starts, the present one is its caller's. */
     bool has_line =
         is_sub || is_eval ? perl->statement != context->callers_statement : perl->index == 0;
-    perl->line = has_line && perl->statement
+    perl->line = has_line && perl->statement && !walk->capture.skips_lines
                      ? perl_word(ref, perl, perl->statement + PERL_STATEMENT_LINE_AT)
                      : 0;
     if (!is_sub && !is_eval)

@@ -102,7 +102,8 @@ WALK_FUNCTION int php_push_function(walk_ref ref, __u64 address, __u64 instructi
         return CAPTURE_BROKEN;
     if (!php_capture_names(ref, walk, address))
         return capture_push(walk, CAPTURED_FRAME, 0);
-    capture_push_line(ref, php_line_of(ref, php_of(walk), instruction));
+    if (!walk->capture.skips_lines)
+        capture_push_line(ref, php_line_of(ref, php_of(walk), instruction));
     __u64 class_hash = walk->capture.name.texts[PHP_SENT_CLASS].hash;
     __u64 id = capture_mix(capture_frame_id(walk), class_hash) >> 8 | 1;
     __u64 word = capture_word(walk, CAPTURED_FRAME, id);

@@ -42,12 +42,12 @@ WALK_INLINE __u32 python_announce(walk_ref ref, struct walk *walk, __u64 id, __u
     __u64 place = capture_line_memo(
         walk, id, capture_mix(capture_mix(lines->table, lines->line), lines->instruction));
     struct walk_memo memo;
-    if (walk_recall(ref, place, &memo))
+    if (!walk->capture.skips_lines && walk_recall(ref, place, &memo))
         return memo.first;
     bool was_sent = walk_name_was_sent(ref, word);
     if (!was_sent)
         python_send_name(ref, walk, word, globals);
-    int line = python_find_line(ref, code);
+    int line = walk->capture.skips_lines ? -1 : python_find_line(ref, code);
     if (line >= 0 && was_sent)
         walk_remember(ref, place, (struct walk_memo){.first = line});
     return line > 0 ? line : 0;

@@ -28,7 +28,7 @@ WALK_INLINE __u64 ruby_announce(walk_ref ref, struct walk *walk) {
 /* The same for `frame`, whose iseq has this body. It pushes the frame's line. */
 WALK_INLINE __u64 ruby_announce_at_line(walk_ref ref, struct walk *walk, __u64 body) {
     struct ruby_capture *ruby = ruby_of(walk);
-    if (ruby->rescue_line || ruby->pc_lags) {
+    if (ruby->rescue_line || ruby->pc_lags || walk->capture.skips_lines) {
         capture_push_line(ref, ruby->rescue_line ? ruby->rescue_line - 1 : 0);
         return ruby_announce(ref, walk);
     }
