@@ -237,6 +237,7 @@ static int build_pipeline(Recorder *recorder) {
 
     PipelineConfig pipeline = {
         .namer = recorder->namer,
+        .binaries = recorder->binaries,
         .processes = recorder->processes,
         .publisher = recorder->publisher,
         .jobs = recorder->jobs,

@@ -18,7 +18,12 @@ static bool is_worth_a_wait(const Binary *binary, uint64_t max_size, nsec_t now)
                (index_lines_size(binary->index) <= max_size ? PARSER_PATIENCE : CACHE_PATIENCE);
 }
 
-bool lines_are_coming(const RawSample *sample, uint64_t max_size, nsec_t now) {
+bool lines_are_coming(const Binaries *binaries, const RawSample *sample, uint64_t max_size,
+                      nsec_t now) {
+    /* BPF has a file's rules only after a hand-over, whose sample has asked for its lines. */
+    bool may_have_new_files = sample->first_new_word != SIZE_MAX || sample->record.is_32_bit;
+    if (!may_have_new_files && !binaries_await_lines(binaries))
+        return false;
     const Mapping *mapping = NULL;
     bool are_coming = false;
     for (size_t i = sample->record.kernel_words; i < sample->record.word_count; i++) {

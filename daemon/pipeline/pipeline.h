@@ -16,6 +16,7 @@
 
 typedef struct PipelineConfig {
     Namer *namer;
+    const Binaries *binaries;
     ProcessTable *processes;
     CodePublisher *publisher;
     JobPool *jobs;

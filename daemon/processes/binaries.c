@@ -204,6 +204,10 @@ void binaries_request_lines(Binaries *binaries, Binary *binary, IndexRequest req
         take_lines(binaries, binary, (IndexResult){.error = r});
 }
 
+bool binaries_await_lines(const Binaries *binaries) {
+    return binaries->lines_requests > 0;
+}
+
 static int add_binary(Binaries *binaries, IndexRequest request, const char *module) {
     CLEANUP(freep) Binary *binary = calloc(1, sizeof(*binary));
     CLEANUP(freep) char *name = strdup(module);

@@ -76,6 +76,8 @@ void binaries_retry(Binaries *binaries, IndexRequest request);
  * the request is passed on, with a negative `file_fd` if that failed. */
 bool binaries_claim_lines(Binaries *binaries, Binary *binary);
 void binaries_request_lines(Binaries *binaries, Binary *binary, IndexRequest request);
+/* Whether any are claimed and have not come. */
+bool binaries_await_lines(const Binaries *binaries);
 
 /* What is at an ELF address, valid until binaries_receive() or until frames are forgotten; without
  * a frame when out of memory. The binary must have an index. */
