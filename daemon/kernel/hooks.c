@@ -103,6 +103,7 @@ void hooks_probe(Hooks *ret) {
         probe_block_layer(ret, btf);
     if (btf && btf__find_by_name(btf, UPROBE_LINK_SIGN) > 0)
         ret->with_uprobe_links = EVENTS_OF_RECORD_ONLY;
+    ret->iterates_one_thread = btf && btf__find_by_name(btf, "bpf_iter_task_type") > 0;
     if (access(UPROBE_SOURCE, F_OK) < 0)
         refuse(ret, EVENT_BIT(EVENT_ALLOC) | EVENTS_OF_RECORD_ONLY,
                "uprobes (CONFIG_UPROBE_EVENTS)");

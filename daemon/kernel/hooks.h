@@ -14,6 +14,7 @@ typedef struct Hooks {
     uint32_t throttle_function;  /* the BTF id of the function that applies I/O limits, or 0 */
     bool throttle_has_prefix;    /* its name begins with __, as from Linux 5.16 */
     bool throttle_is_traceable;
+    bool iterates_one_thread;   /* as from Linux 6.1; older kernels would list all */
     EventSet with_uprobe_links; /* the events whose uprobes are set as in uprobe_link.h */
 } Hooks;
 

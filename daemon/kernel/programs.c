@@ -315,6 +315,17 @@ int programs_iterate(const Programs *programs, const char *name) {
     return -ENOENT;
 }
 
+int programs_iterate_thread(const Programs *programs, const char *name, uint32_t tid) {
+    if (!programs->hooks.iterates_one_thread)
+        return -ENOTSUP;
+    union bpf_iter_link_info thread = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &thread,
+                .iter_info_len = sizeof(thread));
+    CLEANUP(closep)
+    int link = bpf_link_create(programs_program_fd(programs, name), 0, BPF_TRACE_ITER, &options);
+    return link < 0 ? link : bpf_iter_create(link);
+}
+
 int programs_read_counters(const Programs *programs, uint64_t ret[COUNTER_COUNT]) {
     int cpus = libbpf_num_possible_cpus(), fd = programs_map_fd(programs, "counters");
     if (cpus <= 0)

@@ -43,6 +43,8 @@ int programs_fault_program_fd(const Programs *programs);
 
 /* Starts an iterator program, and returns the descriptor to read it from. */
 int programs_iterate(const Programs *programs, const char *name);
+/* The same for a task iterator and one thread; -ENOTSUP before Linux 6.1. */
+int programs_iterate_thread(const Programs *programs, const char *name, uint32_t tid);
 
 /* Sums over all CPUs, since loading. */
 int programs_read_counters(const Programs *programs, uint64_t ret[COUNTER_COUNT]);

@@ -27,6 +27,8 @@
 #define MAX_CPUS 32
 #define MAX_INTERVAL NSEC_PER_MINUTE
 #define BACKLOG_INTERVAL (100 * NSEC_PER_MSEC)
+/* An iterator of its own costs a thread about as much as listing some dozens. */
+#define MAX_SINGLE_THREADS 6
 #define MAX_OUTPUT_SIZE (64 * MIB)
 
 typedef struct SurveySource {
@@ -76,6 +78,18 @@ static int run_iterator(SurveySource *source, bool takes_stacks) {
     return fd < 0 ? fd : file_read_fd(fd, MAX_OUTPUT_SIZE, &source->output);
 }
 
+static int iterate_chosen_threads(SurveySource *source) {
+    source->orders->takes_stacks = true;
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < source->chosen.count; i++) {
+        uint32_t tid = *(const uint32_t *)table_key(&source->chosen, i);
+        CLEANUP(closep)
+        int fd = programs_iterate_thread(source->config->programs, "survey_threads", tid);
+        r = fd < 0 ? fd : file_read_fd(fd, MAX_OUTPUT_SIZE, &source->output);
+    }
+    return r;
+}
+
 static void tally(const SurveySource *source, const char *name, uint64_t amount) {
     if (amount > 0)
         (void)store_writer_tally(source->config->sink.writer, name, amount);
@@ -90,7 +104,9 @@ static int take_stacks(SurveySource *source) {
         *kept = *choice;
         source->orders->is_chosen[choice->thread.tid % WAIT_MAX_THREADS] = true;
     }
-    int r = source->chosen.count > 0 ? run_iterator(source, true) : 0;
+    int r = source->chosen.count <= MAX_SINGLE_THREADS ? iterate_chosen_threads(source) : -ENOTSUP;
+    if (r == -ENOTSUP)
+        r = run_iterator(source, true);
     ARRAY_FOREACH(choice, &source->estimator.choices)
         source->orders->is_chosen[choice->thread.tid % WAIT_MAX_THREADS] = false;
     return r;
