@@ -11,9 +11,10 @@
 #define MARGINS_IN_LIMIT 12
 /* A smaller holding is not worth its price. */
 #define MIN_HOLDING_SIZE MIB
-/* With room for another margin, looks are this far apart. */
-#define RELAXED_INTERVAL (250 * NSEC_PER_MSEC)
-#define CLOSE_INTERVAL (10 * NSEC_PER_MSEC)
+/* Looks are this far apart for each margin of room that is left, within these bounds. */
+#define INTERVAL_PER_MARGIN (250 * NSEC_PER_MSEC)
+#define MIN_INTERVAL (10 * NSEC_PER_MSEC)
+#define MAX_INTERVAL NSEC_PER_SEC
 /* After all was given up in vain. Doing so at every look would cost more CPU than recording. */
 #define REST (2 * NSEC_PER_SEC)
 #define LOG_INTERVAL NSEC_PER_HOUR
@@ -121,7 +122,8 @@ bool memory_cap_keep(MemoryCap *cap, nsec_t now) {
         used = make_room(cap, now);
     uint64_t margin = config->limit / MARGINS_IN_LIMIT;
     cap->room = config->limit - MIN(used + margin, config->limit);
-    cap->next_look_at = now + (cap->room < margin ? CLOSE_INTERVAL : RELAXED_INTERVAL);
+    cap->next_look_at = now + 
+ MIN(MAX((nsec_t)(cap->room / margin) * INTERVAL_PER_MARGIN, MIN_INTERVAL), MAX_INTERVAL);
     return true;
 }
 

@@ -16,7 +16,7 @@
 /* The heap's free pages and those of indexes go back to the system this often. */
 #define FLUSHES_PER_TRIM 15
 /* The indexes' go sooner once this much more of any file is resident than after the last time. */
-#define MAX_FILE_MEMORY_GROWTH (4 * MIB)
+#define MAX_FILE_MEMORY_GROWTH (8 * MIB)
 #define MAX_FILE_MEMORY_GROWTH_WHEN_TIGHT MIB
 
 /* A sanitizer's own memory is several times the daemon's, and no cap could be kept. */
