@@ -12,6 +12,7 @@
 /* A sample takes up its last millisecond. */
 #define LAST_TIME (STORE_MAX_TIME - NSEC_PER_MSEC)
 #define MAX_IMPLIED_PERIODS 64
+#define KNOWN_MINUTES 61
 
 const char *const jsonl_key_names[JSONL_KEY_COUNT] = {
 #define X(name) #name,
@@ -31,7 +32,7 @@ typedef struct Fields {
             (fields)->result = error_set(&(fields)->error, -EINVAL, __VA_ARGS__); \
     } while (0)
 
-/* The last time that a key had in the writer's form, up to its seconds. */
+/* A time in the writer's form, up to its seconds. */
 typedef struct KnownMinute {
     char text[sizeof("2026-12-24T14:30:") - 1];
     nsec_t time;
@@ -47,7 +48,7 @@ struct JsonlParser {
     Frame frames[STORE_MAX_DEPTH];
     Frame *stack[STORE_MAX_DEPTH];
     nsec_t implied_periods[MAX_IMPLIED_PERIODS]; /* of all lines so far, then zeros */
-    KnownMinute minutes[JSONL_KEY_COUNT];
+    KnownMinute minutes[KNOWN_MINUTES];
 };
 
 JsonlParser *jsonl_parser_new(void) {
@@ -132,13 +133,15 @@ static nsec_t get_time(Fields *fields, const JsonlValues *values, JsonlKey key,
     const char *text = get_text(fields, values, key);
     if (!text)
         return 0;
-    KnownMinute *minute = &parser->minutes[key];
-    size_t length = sizeof(minute->text);
+    size_t length = sizeof(parser->minutes->text), hash = 0;
     bool has_clock = json_string_length(values->of[key]) > length && text[length - 7] == 'T' &&
                      text[length - 4] == ':' && text[length - 1] == ':';
     /* 24:00 has only one valid second. */
     nsec_t offset =
         has_clock && !startswith(text + length - 6, "24") ? time_in_minute(text + length) : -1;
+    for (size_t i = 0; offset >= 0 && i < length; i++)
+        hash = hash * 10 + text[i];
+    KnownMinute *minute = &parser->minutes[hash % KNOWN_MINUTES];
     if (offset >= 0 && memcmp(text, minute->text, length) == 0)
         return minute->time + offset;
     nsec_t time = as_time(fields, jsonl_key_names[key], text);

@@ -1,5 +1,8 @@
 #include "formats/jsonl_scanner.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/table.h"
 #include "formats/json_slice.h"
 
@@ -8,10 +11,12 @@
 /* About what Jansson and a table add to a text that is remembered. */
 #define NAME_OVERHEAD 200
 #define FRAME_OVERHEAD 800
+#define RECENT_COUNT 32768
 
 /* A name with one item of "frames", or with none. */
 typedef struct KnownFrame {
     Frame frame;
+    const struct KnownName *name;
     json_t *detail; /* which holds the frame's strings, with the name's value */
     size_t length;
     char text[];
@@ -39,6 +44,9 @@ struct JsonlScanner {
     Member members[JSONL_KEY_COUNT];
     Table names;  /* its text -> KnownName * */
     Table frames; /* the texts of a name and a detail -> KnownFrame * */
+    /* By the hash of their text. One is found here with a third of a table's reads of memory. */
+    KnownName *recent_names[RECENT_COUNT];
+    KnownFrame *recent_frames[RECENT_COUNT];
     size_t remembered;
     KnownName *outermost;
     Buffer key;
@@ -75,6 +83,8 @@ static void forget_frames(JsonlScanner *scanner) {
     }
     table_clear(&scanner->names);
     table_clear(&scanner->frames);
+    memset(scanner->recent_names, 0, sizeof(scanner->recent_names));
+    memset(scanner->recent_frames, 0, sizeof(scanner->recent_frames));
     scanner->remembered = 0;
     scanner->outermost = NULL;
 }
@@ -107,9 +117,8 @@ static void *entry_for(JsonlScanner *scanner, Table *table, const KnownName *nam
     return entry;
 }
 
-static KnownName *find_name(JsonlScanner *scanner, const char *text) {
-    const char *end = *text == '"' ? json_slice_end(text) : NULL;
-    KnownName **entry = end ? entry_for(scanner, &scanner->names, NULL, text, end - text) : NULL;
+static KnownName *intern_name(JsonlScanner *scanner, const char *text, const char *end) {
+    KnownName **entry = entry_for(scanner, &scanner->names, NULL, text, end - text);
     if (!entry || *entry)
         return entry ? *entry : NULL;
     CLEANUP(freep) KnownName *name = calloc(1, sizeof(*name) + (end - text));
@@ -120,8 +129,17 @@ static KnownName *find_name(JsonlScanner *scanner, const char *text) {
     return *entry = TAKE_PTR(name);
 }
 
-/* An empty text stands for no detail. */
-static KnownFrame *find_frame(JsonlScanner *scanner, const KnownName *name, const char *text,
+static KnownName *find_name(JsonlScanner *scanner, const char *text) {
+    const char *end = *text == '"' ? json_slice_end(text) : NULL;
+    if (!end)
+        return NULL;
+    KnownName **recent = &scanner->recent_names[XXH3_64bits(text, end - text) % RECENT_COUNT];
+    if (!*recent || !json_goes_on_with(text, end, (*recent)->text, (*recent)->length))
+        *recent = intern_name(scanner, text, end);
+    return *recent;
+}
+
+static KnownFrame *intern_frame(JsonlScanner *scanner, const KnownName *name, const char *text,
                               size_t length) {
     KnownFrame **entry = entry_for(scanner, &scanner->frames, name, text, length);
     if (!entry || *entry)
@@ -131,10 +149,22 @@ static KnownFrame *find_frame(JsonlScanner *scanner, const KnownName *name, cons
     if (!frame || (length > 0 && !json_slice_decode(text, text + length, &detail)) ||
         !jsonl_parse_frame(name->value, detail, &frame->frame))
         return NULL;
+    frame->name = name;
     frame->detail = TAKE_PTR(detail);
     frame->length = length;
     memcpy(frame->text, text, length);
     return *entry = TAKE_PTR(frame);
+}
+
+/* An empty text stands for no detail. */
+static KnownFrame *find_frame(JsonlScanner *scanner, const KnownName *name, const char *text,
+                              size_t length) {
+    KnownFrame **recent =
+        &scanner->recent_frames[XXH3_64bits_withSeed(text, length, (uintptr_t)name) % RECENT_COUNT];
+    if (!*recent || (*recent)->name != name || (*recent)->length != length ||
+        memcmp((*recent)->text, text, length) != 0)
+        *recent = intern_frame(scanner, name, text, length);
+    return *recent;
 }
 
 /* Steps over the spaces around `mark`. Like each function below that takes a text, it returns where

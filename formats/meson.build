@@ -1,4 +1,4 @@
-format_dependencies = [report, dependency('zlib')]
+format_dependencies = [report, libxxhash, dependency('zlib')]
 formats = declare_dependency(
   link_with: static_library(
     'formats',

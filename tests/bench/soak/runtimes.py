@@ -25,6 +25,10 @@ def commands() -> dict[str, Command]:
     }
 
 
+def unit_name(runtime: str) -> str:
+    return f"runtime-{runtime.strip('.').lower()}.service"
+
+
 def play(unit: Cgroup, name: str, command: Command, _serial: int) -> None:
     with unit.background(command) as process:
         if name == "JRuby":  # its start takes longer than its play
@@ -37,22 +41,27 @@ def play(unit: Cgroup, name: str, command: Command, _serial: int) -> None:
 
 def runtime_chores(cgroup: Cgroup) -> list[tuple[float, Chore]]:
     return [
-        (RESTS[name], partial(play, cgroup.child(f"runtime-{number}.service"), name, command))
-        for number, (name, command) in enumerate(commands().items())
+        (RESTS[name], partial(play, cgroup.child(unit_name(name)), name, command))
+        for name, command in commands().items()
     ]
 
 
 def check_runtimes(history: Profile) -> list[tuple[bool, str]]:
-    """Each must have had samples in which all its frames have names."""
+    """Most of each one's samples must have names for all its frames."""
     tallies: dict[str, int] = history.json("status")["tallies"]
 
     def total(prefix: str) -> int:
         return sum(amount for key, amount in tallies.items() if key.startswith(prefix))
 
     counts = {
-        name: (total(f"runtime.named.{name}"), total(f"runtime.unnamed.{name}")) for name in RESTS
+        name: (total(f"runtime.named.{name}"), total(f"runtime.unnamed.{name}")) 
+        for name in ["HotSpot", *RESTS]
+        if name != "JRuby"
     }
-    return [
+    # Its samples are tallied as HotSpot's.
+    rows = history.json("top", "--unit", unit_name("JRuby"), "--frames", "ruby")["rows"]
+    in_ruby = sum(row["function"].endswith(".rb)") for row in rows)
+    return [(in_ruby > 0, f"JRuby: {in_ruby} Ruby methods")] + [
         (named > unnamed, f"{name}: {named} samples with all names, and {unnamed} without")
         for name, (named, unnamed) in counts.items()
     ]
