@@ -10,9 +10,11 @@ the second. Caches take some minutes to fill, so a short run can fail that.
 """
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -32,6 +34,7 @@ MAX_MEMORY = {"all": 64 * MIB, "no waits": 50 * MIB}
 MAX_SIZE = 256 << 10
 FLAGS = ["--frequency", 199, "--segment-span", "5s", "--max-size", MAX_SIZE]
 SECONDS_BETWEEN_LOOKS = 0.05
+OBSERVER_NICENESS = -10
 TABLE_STEPS = 12
 # Sealing, thinning and deletion must each happen this often, or the run has shown too little.
 SECONDS_A_FATE = 300
@@ -59,7 +62,6 @@ class Subject:
     def take_reading(self):
         assert self.daemon.process.poll() is None, f"retroprofd ended:\n{self.daemon.log}"
         self.readings.append(read_vitals(self.home, self.daemon.process.pid))
-        self.peak_memory = max(self.peak_memory, peak_under_cap(self.daemon.process.pid))
 
     def print_step(self, second, step):
         vitals = (f"{value:.1f}" for value in medians(self.readings[-step:]).values())
@@ -69,15 +71,19 @@ class Subject:
 def observe(subjects, go_on, seconds):
     print_header("Events", "Second", *ALLOWED_GROWTH, "Store, KiB", "Sealed", "Thinned", "Deleted")
     start, step = time.monotonic(), max(seconds // TABLE_STEPS, 1)
-    for second in range(1, seconds + 1):
-        while time.monotonic() < start + second:
-            go_on(SECONDS_BETWEEN_LOOKS)
-            for subject in subjects:
-                subject.watch.look()
+    # Only this thread's: on a loaded machine, segments would come and go between two looks.
+    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), OBSERVER_NICENESS)
+    last = 0
+    while last < seconds:
+        go_on(SECONDS_BETWEEN_LOOKS)
+        second = int(time.monotonic() - start)
         for subject in subjects:
-            subject.take_reading()
-            if second % step == 0:
+            subject.watch.look()
+            if second > last:
+                subject.take_reading()
+            if second // step > last // step:
                 subject.print_step(second, step)
+        last = second
 
 
 def check_store(watch, seconds):
@@ -137,6 +143,8 @@ def soak(folder, seconds):
             chores += operator_chores(subject.daemon, subject.config)
         with churn(target, chores) as go_on:
             observe(subjects, go_on, seconds)
+        for subject in subjects:
+            subject.peak_memory = peak_under_cap(subject.daemon.process.pid)
         print(f"\nThe churn used {target.cpu_seconds() / seconds:.0%} of a core.")
     for subject in subjects:
         subject.watch.look()
