@@ -122,8 +122,9 @@ bool memory_cap_keep(MemoryCap *cap, nsec_t now) {
         used = make_room(cap, now);
     uint64_t margin = config->limit / MARGINS_IN_LIMIT;
     cap->room = config->limit - MIN(used + margin, config->limit);
-    cap->next_look_at = now + 
- MIN(MAX((nsec_t)(cap->room / margin) * INTERVAL_PER_MARGIN, MIN_INTERVAL), MAX_INTERVAL);
+    cap->next_look_at =
+        now +
+        MIN(MAX((nsec_t)(cap->room / margin) * INTERVAL_PER_MARGIN, MIN_INTERVAL), MAX_INTERVAL);
     return true;
 }
 

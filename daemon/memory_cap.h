@@ -13,9 +13,9 @@
 
 /* Memory that the daemon can do without, at some price. */
 typedef struct Holding {
-    const char *name;    /* for its tally */
-    const char *remedy;  /* completes "the daemon …" */
-    nsec_t least_pause;  /* between two times that it is given up */
+    const char *name;   /* for its tally */
+    const char *remedy; /* completes "the daemon …" */
+    nsec_t least_pause; /* between two times that it is given up */
     /* Both NULL for one that shrinks by itself as room runs out. */
     uint64_t (*size)(void *context);
     void (*give_up)(void *context);

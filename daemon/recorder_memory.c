@@ -129,9 +129,9 @@ int recorder_start_memory_cap(Recorder *recorder, Error *error) {
                          format_size((fixed + LEAST_ROOM + MIB - 1) / MIB * MIB).text);
     if (!limit && HAS_DEFAULT_CAP && !recorder->config.one_shot)
         limit = MAX(DEFAULT_CAP, (fixed + DEFAULT_ROOM) / MIB * MIB);
-    recorder->cap.config = (MemoryCapConfig){
-        limit,    recorder->writer, holdings, ELEMENTSOF(holdings), recorder, used,
-        promised_to_sealing, tidy};
+    recorder->cap.config =
+        (MemoryCapConfig){limit, recorder->writer,    holdings, ELEMENTSOF(holdings), recorder,
+                          used,  promised_to_sealing, tidy};
     return 0;
 }
 

@@ -40,7 +40,7 @@ struct Recorder {
     nsec_t jobs_due_at; /* when the pool wants another look, or 0 */
     nsec_t drained_at, flushed_at, flushed_at_wall;
     OwnMemory memory;
-    MemoryCap cap; /* without a limit under `record` */
+    MemoryCap cap;              /* without a limit under `record` */
     uint64_t least_file_memory; /* what was resident when no index was */
     unsigned flushes;
     bool store_fails;

@@ -1,4 +1,5 @@
-/* Finds and decodes single values in a JSON text, for a reader that seldom needs to decode them all.
+/* Finds and decodes single values in a JSON text, for a reader that seldom needs to decode them
+ * all.
  *
  * Only plain strings and small whole numbers are decoded here. Jansson does the rest, so it stays
  * the judge of what is valid. A text must end with NUL. */

@@ -140,7 +140,7 @@ static KnownName *find_name(JsonlScanner *scanner, const char *text) {
 }
 
 static KnownFrame *intern_frame(JsonlScanner *scanner, const KnownName *name, const char *text,
-                              size_t length) {
+                                size_t length) {
     KnownFrame **entry = entry_for(scanner, &scanner->frames, name, text, length);
     if (!entry || *entry)
         return entry ? *entry : NULL;

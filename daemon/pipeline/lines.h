@@ -15,9 +15,10 @@ typedef enum LinesMode {
 
 /* Asks for the lines of the files in its stack, where that is due. */
 void lines_request(const RawSample *sample, const Mapping *mapping);
-/* Asks for all that may be new. Returns whether any are worth a wait, being made from at most `max_size`
- * bytes, or perhaps about to come from the cache. */
-bool lines_are_coming(const Binaries *binaries, const RawSample *sample, uint64_t max_size, nsec_t now);
+/* Asks for all that may be new. Returns whether any are worth a wait, being made from at most
+ * `max_size` bytes, or perhaps about to come from the cache. */
+bool lines_are_coming(const Binaries *binaries, const RawSample *sample, uint64_t max_size,
+                      nsec_t now);
 
 /* Zeroes the lines that are not kept. The outermost frame comes first. */
 void lines_choose(LinesMode mode, Frame *const *stack, uint32_t *lines, size_t depth);

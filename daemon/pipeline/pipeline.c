@@ -390,7 +390,8 @@ static bool awaits_rules(Pipeline *pipeline, RawSample *sample) {
 
 /* Its walk is over, so BPF gets the rules meanwhile. Lines are not worth the last of the room. */
 static bool awaits_lines(Pipeline *pipeline, RawSample *sample) {
-    if (!lines_are_coming(pipeline->config.binaries, sample, pipeline->config.max_awaited_lines, pipeline->now) ||
+    if (!lines_are_coming(pipeline->config.binaries, sample, pipeline->config.max_awaited_lines,
+                          pipeline->now) ||
         !may_wait(pipeline, sample) || !has_room_to_hold(pipeline))
         return false;
     if (sample->hand_over)

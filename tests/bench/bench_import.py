@@ -1,9 +1,9 @@
 """How many samples a second `import` takes, with real stacks.
 
-A recording of Tomcat, g++ and PostgreSQL is replayed at the pace of 16 busy CPUs, so new stacks keep
-coming, and exported. That file is imported as it is, and then with only the required keys, spaced
-as Python writes them. The files are in the page cache. Times include sealing and syncing, and are
-the best of three runs. It fails unless each store then has the self times of the one that was exported.
+A recording of Tomcat, g++ and PostgreSQL is replayed at the pace of 16 busy CPUs, so new stacks
+keep coming, and exported. That file is imported as it is, and then with only the required keys,
+spaced as Python writes them. The files are in the page cache. Times include sealing and syncing,
+and are the best of three runs. It fails unless each store then has the original's self times.
 """
 
 import argparse

@@ -26,7 +26,9 @@ def test_a_growing_tree_is_sealed_early_and_no_sample_is_lost(tmp_path, cgroup):
         assert peak_under_cap(capped.process.pid) <= CAP < peak_under_cap(free.process.pid)
 
     assert "to keep a max-memory of 38.0 MiB, the daemon sealed a segment early" in capped.log
-    assert "max-memory of 38.0 MiB was reached; the daemon sealed a" in capped.query("status").stdout
+    assert (
+        "max-memory of 38.0 MiB was reached; the daemon sealed a" in capped.query("status").stdout
+    )
     assert capped.json("status")["tallies"]["memory.gave_up.segment"] > 0
     assert "max-memory" not in free.log + free.query("status").stdout
     tallies = read_tallies(capped)

@@ -10,14 +10,14 @@
 static void turn_left(uint64_t path, int depth);
 static void turn_right(uint64_t path, int depth);
 
-#define GO_ON(path, depth)                                                 \
-    do {                                                                   \
-        if ((depth) > 0)                                                   \
-            ((path)&1 ? turn_left : turn_right)((path) >> 1, (depth)-1);   \
-        else                                                               \
-            for (unsigned i = 0; i < 20000; i++)                           \
-                __asm__ volatile("");                                      \
-        NO_TAIL_CALL();                                                    \
+#define GO_ON(path, depth)                                               \
+    do {                                                                 \
+        if ((depth) > 0)                                                 \
+            ((path)&1 ? turn_left : turn_right)((path) >> 1, (depth)-1); \
+        else                                                             \
+            for (unsigned i = 0; i < 20000; i++)                         \
+                __asm__ volatile("");                                    \
+        NO_TAIL_CALL();                                                  \
     } while (0)
 
 FRAME static void turn_left(uint64_t path, int depth) {

@@ -54,7 +54,7 @@ def check_runtimes(history: Profile) -> list[tuple[bool, str]]:
         return sum(amount for key, amount in tallies.items() if key.startswith(prefix))
 
     counts = {
-        name: (total(f"runtime.named.{name}"), total(f"runtime.unnamed.{name}")) 
+        name: (total(f"runtime.named.{name}"), total(f"runtime.unnamed.{name}"))
         for name in ["HotSpot", *RESTS]
         if name != "JRuby"
     }

@@ -57,8 +57,8 @@ static const Holding holdings[] = {
 static int set_up(void **state) {
     Model *model = *state = calloc(1, sizeof(*model));
     assert_non_null(model);
-    model->cap.config = (MemoryCapConfig){
-        LIMIT, NULL, holdings, ELEMENTSOF(holdings), model, used, promised, tidy};
+    model->cap.config =
+        (MemoryCapConfig){LIMIT, NULL, holdings, ELEMENTSOF(holdings), model, used, promised, tidy};
     model->rest = 30 * MIB;
     CLEANUP(closep) int file = memfd_create("snapshot", MFD_CLOEXEC);
     Error error;

@@ -4,7 +4,8 @@
 #include "report/time_parse.h"
 #include "tests/unit/unit.h"
 
-#define WHO "\"pid\":7,\"tid\":12,\"cpu\":null,\"process\":\"shop\",\"thread\":\"\",\"cgroup\":\"/\""
+#define WHO \
+    "\"pid\":7,\"tid\":12,\"cpu\":null,\"process\":\"shop\",\"thread\":\"\",\"cgroup\":\"/\""
 
 static const char *const usual_lines[] = {
     "{\"time\":\"2026-12-24T14:30:05.250Z\",\"event\":\"cpu\",\"value\":20408163," WHO
@@ -41,15 +42,18 @@ static void assert_jansson_agrees(Line line, const JsonlValues *values) {
     assert_true(!details || (json_is_array(details) && json_array_size(details) == values->depth));
     for (size_t i = 0; i < values->depth; i++) {
         Frame frame;
-        assert_true(jsonl_parse_frame(json_array_get(names, i), json_array_get(details, i), &frame));
+        assert_true(
+            jsonl_parse_frame(json_array_get(names, i), json_array_get(details, i), &frame));
         assert_same_frame(&frame, values->stack[i]);
     }
 }
 
-/* Replaces a few bytes with a byte that matters to JSON, with nothing, or with other bytes of it. */
+/* Replaces a few bytes with a byte that matters to JSON, with nothing, or with other bytes of it.
+ */
 static void append_damaged(Buffer *text, const char *line, uint64_t *seed) {
     static const char marks[] = "\"\\{}[],: 0.-en\t\x01\xff"; /* and NUL */
-    size_t length = strlen(line), at = random_below(seed, length), from = random_below(seed, length);
+    size_t length = strlen(line), at = random_below(seed, length),
+           from = random_below(seed, length);
     buffer_append(text, line, at);
     if (random_below(seed, 2))
         buffer_append(text, &marks[random_below(seed, sizeof(marks))], random_below(seed, 2));
@@ -83,8 +87,8 @@ static void test_the_scanner_takes_only_what_jansson_takes(void **state) {
 }
 
 static void test_a_time_means_the_same_after_another_of_its_minute(void **state) {
-    static const char *const minutes[] = {"2026-12-24T14:30:", "2026-12-24T24:00:",
-                                          "2026-02-30T10:00:", "2199-12-31T23:59:"};
+    static const char *const minutes[] = {
+        "2026-12-24T14:30:", "2026-12-24T24:00:", "2026-02-30T10:00:", "2199-12-31T23:59:"};
     static const char *const rests[] = {"00.000Z", "05.250Z",       "59.999Z", "60.000Z",
                                         "61.000Z", "05.250Z+01:00", "05Z",     "0a.250Z"};
     CLEANUP(freep) JsonlParser *parser = jsonl_parser_new();
@@ -94,9 +98,9 @@ static void test_a_time_means_the_same_after_another_of_its_minute(void **state)
         char time[64], text[256];
         snprintf(time, sizeof(time), "%s%s", minutes[random_below(&seed, ELEMENTSOF(minutes))],
                  rests[random_below(&seed, ELEMENTSOF(rests))]);
-        int length = snprintf(
-            text, sizeof(text),
-            "{\"time\":\"%s\",\"event\":\"cpu\",\"value\":1," WHO ",\"stack\":[]}", time);
+        int length =
+            snprintf(text, sizeof(text),
+                     "{\"time\":\"%s\",\"event\":\"cpu\",\"value\":1," WHO ",\"stack\":[]}", time);
         JsonlValues values;
         assert_true(jsonl_scan(scanner, (Line){text, text + length}, &values));
         const Sample *sample;
