@@ -34,7 +34,8 @@ MAX_MEMORY = {"all": 64 * MIB, "no waits": 50 * MIB}
 MAX_SIZE = 256 << 10
 FLAGS = ["--frequency", 199, "--segment-span", "5s", "--max-size", MAX_SIZE]
 SECONDS_BETWEEN_LOOKS = 0.05
-OBSERVER_NICENESS = -10
+# On a loaded machine the churn must starve neither the stores' rewrites nor the looks at them.
+CHURN_NICENESS, OBSERVER_NICENESS = 10, -10
 TABLE_STEPS = 12
 # Sealing, thinning and deletion must each happen this often, or the run has shown too little.
 SECONDS_A_FATE = 300
@@ -68,11 +69,15 @@ class Subject:
         print_row(self.name, second, *vitals, self.watch.size >> 10, *self.watch.fates().values())
 
 
+def set_niceness(value):
+    """Of this thread, and of the threads and processes that it starts from now on."""
+    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), value)
+
+
 def observe(subjects, go_on, seconds):
     print_header("Events", "Second", *ALLOWED_GROWTH, "Store, KiB", "Sealed", "Thinned", "Deleted")
     start, step = time.monotonic(), max(seconds // TABLE_STEPS, 1)
-    # Only this thread's: on a loaded machine, segments would come and go between two looks.
-    os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), OBSERVER_NICENESS)
+    set_niceness(OBSERVER_NICENESS)
     last = 0
     while last < seconds:
         go_on(SECONDS_BETWEEN_LOOKS)
@@ -141,6 +146,7 @@ def soak(folder, seconds):
         chores = workload_chores(target, folder) + runtime_chores(target)
         for subject in subjects:
             chores += operator_chores(subject.daemon, subject.config)
+        set_niceness(CHURN_NICENESS)
         with churn(target, chores) as go_on:
             observe(subjects, go_on, seconds)
         for subject in subjects:

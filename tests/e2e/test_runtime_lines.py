@@ -2,11 +2,12 @@
 
 import pytest
 
-from support import WORKLOADS, jruby, perl, php, python, record, ruby, v8
+from support import WORKLOADS, Daemon, jruby, perl, php, python, record, ruby, v8, wait_for
+from support.daemon import cpu_at
 from support.java import indexed, jdk_home, workload_classes
 from support.lines import FILES, lines_in, marked_line
 from support.runtimes import EVERY_VERSION
-from support.stacks import assert_nearly_all
+from support.stacks import assert_nearly_all, under
 
 FAST = ["--frequency", 1999]
 
@@ -41,6 +42,25 @@ def test_php(tmp_path, version):
 @pytest.mark.parametrize("version", perl.LIVE)
 def test_perl(tmp_path, version):
     assert_hot_line(tmp_path, [perl.interpreter(version), FILES / "hot.pl"], FILES / "hot.pl")
+
+
+def test_interpreters_keep_their_names_without_lines(tmp_path, cgroup):
+    commands = {
+        "work (hot.py)": [python.interpreter(), FILES / "hot.py"],
+        "work (hot.rb)": [*ruby.command(ruby.DEBIAN), FILES / "hot.rb", 1],
+        "work (hot.php)": php.php(php.DEBIAN, "plain", FILES / "hot.php"),
+        "main::work (hot.pl)": [perl.interpreter(), FILES / "hot.pl"],
+    }
+    with Daemon(tmp_path / "store", cgroup, *cpu_at(499), "--lines", "none") as daemon:
+
+        def has_names():
+            """A first run may be over before its interpreter is indexed."""
+            for function in [name for name in commands if not under(daemon.stacks(), name)]:
+                cgroup.run(commands[function])
+            return all(under(daemon.stacks(), name) for name in commands)
+
+        wait_for(has_names, "a named sample of each interpreter")
+    assert not any("line" in frame for sample in daemon.samples() for frame in sample["frames"])
 
 
 @pytest.mark.parametrize("version", v8.LIVE)
