@@ -17,9 +17,10 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
-from bench.soak.churn import churn, operator_chores, workload_chores
+from bench.soak.churn import SECONDS_BETWEEN_LOOKS, churn, operator_chores, workload_chores
 from bench.soak.runtimes import check_runtimes, runtime_chores
 from bench.soak.store_watch import StoreWatch
 from bench.soak.vitals import ALLOWED_GROWTH, check_flat, medians, read_vitals
@@ -33,7 +34,6 @@ EVENTS = {"all": [*NO_WAITS, "off-cpu", "lock"], "no waits": NO_WAITS}
 MAX_MEMORY = {"all": 64 * MIB, "no waits": 50 * MIB}
 MAX_SIZE = 256 << 10
 FLAGS = ["--frequency", 199, "--segment-span", "5s", "--max-size", MAX_SIZE]
-SECONDS_BETWEEN_LOOKS = 0.05
 # On a loaded machine the churn must starve neither the stores' rewrites nor the looks at them.
 CHURN_NICENESS, OBSERVER_NICENESS = 10, -10
 TABLE_STEPS = 12
@@ -74,6 +74,11 @@ def set_niceness(value):
     os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), value)
 
 
+def look_at_stores(subjects):
+    for subject in subjects:
+        subject.watch.look()
+
+
 def observe(subjects, go_on, seconds):
     print_header("Events", "Second", *ALLOWED_GROWTH, "Store, KiB", "Sealed", "Thinned", "Deleted")
     start, step = time.monotonic(), max(seconds // TABLE_STEPS, 1)
@@ -83,7 +88,6 @@ def observe(subjects, go_on, seconds):
         go_on(SECONDS_BETWEEN_LOOKS)
         second = int(time.monotonic() - start)
         for subject in subjects:
-            subject.watch.look()
             if second > last:
                 subject.take_reading()
             if second // step > last // step:
@@ -147,13 +151,13 @@ def soak(folder, seconds):
         for subject in subjects:
             chores += operator_chores(subject.daemon, subject.config)
         set_niceness(CHURN_NICENESS)
-        with churn(target, chores) as go_on:
+        with churn(target, chores, partial(look_at_stores, subjects)) as go_on:
             observe(subjects, go_on, seconds)
         for subject in subjects:
             subject.peak_memory = peak_under_cap(subject.daemon.process.pid)
         print(f"\nThe churn used {target.cpu_seconds() / seconds:.0%} of a core.")
+    look_at_stores(subjects)
     for subject in subjects:
-        subject.watch.look()
         subject.config.with_name("log").write_text(subject.daemon.log)
     return [judge(subject, seconds) for subject in subjects]
 

@@ -17,6 +17,7 @@ from support.process import run
 Chore = Callable[[int], object]
 
 BUILD_ID = bytes(range(100, 120))
+SECONDS_BETWEEN_LOOKS = 0.05
 LONGEST_FIRST_REST = 10  # so that a short run has every chore
 JAVA = ["java", "-Xmx128m", "-XX:+UseSerialGC"]
 
@@ -89,8 +90,13 @@ def operator_chores(daemon: Daemon, config: Path) -> list[tuple[float, Chore]]:
 
 
 @contextmanager
-def churn(cgroup: Cgroup, chores: list[tuple[float, Chore]]) -> Iterator[Callable[[float], None]]:
-    """Yields a function that lets some seconds pass, and raises if any of the work has failed."""
+def churn(
+    cgroup: Cgroup, chores: list[tuple[float, Chore]], watch: Callable[[], None]
+) -> Iterator[Callable[[float], None]]:
+    """Yields a function that lets some seconds pass, and raises if any of the work has failed.
+
+    `watch` is called after each such wait, and goes on being called while the last chores end.
+    """
     done = threading.Event()
 
     def keep_doing(rest: float, chore: Chore) -> None:
@@ -102,6 +108,7 @@ def churn(cgroup: Cgroup, chores: list[tuple[float, Chore]]) -> Iterator[Callabl
     def go_on(seconds: float) -> None:
         for failed in wait(futures, seconds, FIRST_EXCEPTION).done:
             failed.result()
+        watch()
         assert execs.poll() is None and jvm.poll() is None, "a lasting workload has ended"
 
     with (
@@ -114,5 +121,7 @@ def churn(cgroup: Cgroup, chores: list[tuple[float, Chore]]) -> Iterator[Callabl
             yield go_on
         finally:
             done.set()
+            while wait(futures, SECONDS_BETWEEN_LOOKS).not_done:
+                watch()
     for future in futures:
         future.result()
