@@ -32,7 +32,7 @@ from support.table import print_checks, print_header, print_row
 NO_WAITS = [*POINT_EVENTS, "growth"]
 EVENTS = {"all": [*NO_WAITS, "off-cpu", "lock"], "no waits": NO_WAITS}
 MAX_MEMORY = {"all": 64 * MIB, "no waits": 50 * MIB}
-MAX_SIZE = 256 << 10
+MAX_SIZE = 1 << 20  # with every runtime, the names in one segment can take a tenth of that
 FLAGS = ["--frequency", 199, "--segment-span", "5s", "--max-size", MAX_SIZE]
 # On a loaded machine the churn must starve neither the stores' rewrites nor the looks at them.
 CHURN_NICENESS, OBSERVER_NICENESS = 10, -10
