@@ -1,39 +1,27 @@
 #include "formats/line_reader.h"
 
-/* Large enough to be worth a thread, and small enough for the CPU's cache. */
-#define CHUNK_SIZE ((size_t)512 << 10)
+/* Small enough to be still in the CPU's cache when its lines are parsed. */
+#define CHUNK_SIZE ((size_t)128 << 10)
 #define SEARCH_STRETCH 4096
 
 void line_reader_clear(LineReader *reader) {
-    (void)task_wait(&reader->reading);
-    buffer_clear(&reader->chunk);
     buffer_clear(&reader->text);
 }
 
-static int read_chunk(void *context) {
-    LineReader *reader = context;
-    reader->chunk.bytes.count = 0;
-    uint8_t *room = buffer_extend(&reader->chunk, CHUNK_SIZE);
-    if (!room)
-        return -ENOMEM;
-    reader->chunk.bytes.count = fread(room, 1, CHUNK_SIZE, reader->file);
-    return ferror(reader->file) ? negative_errno() : 0;
-}
-
-/* Moves the unfinished line to the front, and puts the next chunk after it. */
-static int take_chunk(LineReader *reader, Error *error) {
-    int r = reader->reading.is_started ? task_wait(&reader->reading) : read_chunk(reader);
-    if (r < 0)
-        return error_set(error, r, "cannot read: %m");
+/* Moves the unfinished line to the front, and reads more after it. */
+static int read_chunk(LineReader *reader, Error *error) {
     Buffer *text = &reader->text;
     text->bytes.count -= reader->next;
-    memmove(text->bytes.items, text->bytes.items + reader->next, text->bytes.count);
+    if (reader->next > 0)
+        memmove(text->bytes.items, text->bytes.items + reader->next, text->bytes.count);
     reader->next = 0;
-    buffer_append(text, reader->chunk.bytes.items, reader->chunk.bytes.count);
-    reader->is_at_end = reader->chunk.bytes.count < CHUNK_SIZE;
-    if (!reader->is_at_end)
-        task_start(&reader->reading, read_chunk, reader);
-    return 0;
+    uint8_t *room = buffer_extend(text, CHUNK_SIZE);
+    if (!room)
+        return error_out_of_memory(error);
+    size_t size = fread(room, 1, CHUNK_SIZE, reader->file);
+    text->bytes.count -= CHUNK_SIZE - size;
+    reader->is_at_end = size < CHUNK_SIZE;
+    return ferror(reader->file) ? error_set(error, negative_errno(), "cannot read: %m") : 0;
 }
 
 /* Or `limit`. */
@@ -70,7 +58,7 @@ int line_reader_next(LineReader *reader, Line *ret, Error *error) {
             *ret = (Line){start, end};
             return start < limit;
         }
-        int r = take_chunk(reader, error);
+        int r = read_chunk(reader, error);
         if (r < 0)
             return r;
     }

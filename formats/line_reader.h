@@ -1,19 +1,16 @@
 /* Reads the lines of a file, which end with LF, CR or both. Unlike getline(), it stops at a limit.
- * While the caller works on one chunk of the file, a thread reads the next. */
+ */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/task.h"
 
-/* Zeroed but for its first two fields, it is ready. It must not move. */
+/* Zeroed but for its first two fields, it is ready. */
 typedef struct LineReader {
     FILE *file;
     size_t max_length;
     Buffer text;
     size_t next; /* where in `text` the next line starts */
-    Task reading;
-    Buffer chunk; /* the task's, like the file */
     bool follows_cr, is_at_end;
 } LineReader;
 

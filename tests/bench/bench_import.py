@@ -1,9 +1,10 @@
 """How many samples a second `import` takes, with real stacks.
 
 A recording of Tomcat, g++ and PostgreSQL is replayed at the pace of 16 busy CPUs, so new stacks
-keep coming, and exported. That file is imported as it is, and then with only the required keys,
-spaced as Python writes them. The files are in the page cache. Times include sealing and syncing,
-and are the best of three runs. It fails unless each store then has the original's self times.
+keep coming, and exported. That file is imported as it is, then with only the required keys, spaced
+as Python writes them, and then also with only the innermost frames. The files are in the page
+cache. Times include sealing and syncing, and are the best of three runs. It fails unless each store
+then has the original's self times.
 """
 
 import argparse
@@ -20,12 +21,14 @@ from support.table import print_header, print_row
 
 REQUIRED = ["time", "event", "value", "pid", "tid", "cpu", "process", "thread", "cgroup", "stack"]
 RUNS = 3
+SHORT_DEPTH = 8
 RECORDING_SECONDS = 20
 
 
-def keep_required_keys(source: Path, target: Path) -> None:
+def keep_required_keys(source: Path, target: Path, depth: int | None = None) -> None:
     with source.open() as lines, target.open("w") as output:
         for sample in map(json.loads, lines):
+            sample["stack"] = sample["stack"][-depth:] if depth else sample["stack"]
             print(json.dumps({key: sample[key] for key in REQUIRED}), file=output)
 
 
@@ -64,6 +67,8 @@ def main() -> None:
         files = {"As exported": folder / "whole.jsonl", "Required keys": folder / "bare.jsonl"}
         original.query("export", "--format", "jsonl", "-o", files["As exported"])
         keep_required_keys(*files.values())
+        files[f"And {SHORT_DEPTH} frames"] = short = folder / "short.jsonl"
+        keep_required_keys(files["Required keys"], short, SHORT_DEPTH)
 
         print_header("Lines", "Bytes a line", "Samples a second", "A second of CPU")
         for case, file in files.items():

@@ -115,7 +115,7 @@ static void test_a_time_means_the_same_after_another_of_its_minute(void **state)
 
 /* The first line's length moves the end of each chunk through every kind of line end. */
 static void test_lines_end_alike_at_any_place_in_a_chunk(void **state) {
-    const size_t repeats = 60000;
+    const size_t repeats = 20000;
     for (size_t first = 1; first <= 10; first++) {
         CLEANUP(buffer_clear) Buffer text = {0};
         buffer_printf(&text, "%*s\n", (int)first, "");
