@@ -50,7 +50,7 @@ struct Recorder {
 int recorder_start_memory_cap(Recorder *recorder, Error *error);
 /* After each turn. */
 void recorder_keep_memory_cap(Recorder *recorder);
-/* Within a turn, where nothing else can be given up. */
-void recorder_check_index_pages(void *recorder);
+/* Within a turn, where nothing else can be given up. The context is the recorder. */
+void recorder_check_index_pages(void *context);
 /* After each flush. */
 void recorder_give_back_memory(Recorder *recorder);
