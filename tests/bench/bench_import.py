@@ -49,7 +49,7 @@ def self_times(profile: Profile) -> dict[str, int]:
     totals: dict[str, int] = {}
     for row in profile.json("top", "--limit", 0)["rows"]:
         totals[row["function"]] = totals.get(row["function"], 0) + row["self"]
-    return totals
+    return {function: total for function, total in totals.items() if total}
 
 
 def main() -> None:

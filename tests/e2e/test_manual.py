@@ -40,7 +40,7 @@ def test_man_pages_have_every_verb_and_flag():
         ("retroprof export --format s", ["speedscope"]),
         ("retroprof export --format = pp", ["pprof"]),
         ("retroprof top --since --", []),
-        ("retroprofd --max-", ["--max-size", "--max-age"]),
+        ("retroprofd --max-", ["--max-size", "--max-age", "--max-memory"]),
     ],
 )
 def test_bash_completes(line, offered):
