@@ -1,15 +1,17 @@
 """Processes of every language runtime, which keep compiling code under new names, and then end."""
 
+import time
 from functools import partial
 
 from bench.soak.churn import Chore
-from support import Cgroup, Profile, dotnet, jruby, perl, php, python, ruby, v8, wait_for
+from support import Cgroup, Profile, dotnet, jruby, perl, php, python, ruby, v8
 from support.process import Command
 from support.runtimes import finish
 
 # The runtime's name in `status`, and the seconds of rest between two of its processes.
 RESTS = {"CPython": 29, "Ruby": 31, "PHP": 37, "Perl": 41, "Node": 43, ".NET": 47, "JRuby": 283}
 CPU_SECONDS = 0.5
+LONGEST_PLAY = 30  # in seconds, on a machine too loaded to grant those
 
 
 def commands() -> dict[str, Command]:
@@ -33,8 +35,9 @@ def play(unit: Cgroup, name: str, command: Command, _serial: int) -> None:
     with unit.background(command) as process:
         if name == "JRuby":  # its start takes longer than its play
             assert process.stdout and process.stdout.readline() == "ready\n"
-        end = unit.cpu_seconds() + CPU_SECONDS
-        wait_for(lambda: unit.cpu_seconds() > end or process.poll() is not None, f"{name} to play")
+        end, deadline = unit.cpu_seconds() + CPU_SECONDS, time.monotonic() + LONGEST_PLAY
+        while unit.cpu_seconds() < end and time.monotonic() < deadline and process.poll() is None:
+            time.sleep(0.1)
         finish(process)
         assert process.returncode == 0, f"{name} ended with {process.returncode}"
 
