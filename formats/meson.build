@@ -1,4 +1,4 @@
-format_dependencies = [report, dependency('zlib')]
+format_dependencies = [report, libxxhash, dependency('zlib')]
 formats = declare_dependency(
   link_with: static_library(
     'formats',
@@ -15,8 +15,12 @@ formats = declare_dependency(
       'jfr/constants.c',
       'jfr/schema.c',
       'jfr/writer.c',
+      'json_slice.c',
+      'jsonl_fields.c',
       'jsonl_reader.c',
+      'jsonl_scanner.c',
       'jsonl_writer.c',
+      'line_reader.c',
       'otlp/dictionary.c',
       'otlp/profiles.c',
       'otlp/resource.c',

@@ -88,6 +88,7 @@ static struct settings choose_settings(const ProgramsConfig *config, EventSet ev
         .copied_byte_cost =
             NSEC_PER_SEC * COPY_SHARE_OF_QUEUE / MAX(config->max_waiting_bytes, MIB),
         .growth_strides = MIN(MAX(config->frequency / 2, MIN_GROWTH_STRIDES), MAX_GROWTH_STRIDES),
+        .skips_lines = config->skips_lines,
         .single_run_cost =
             NSEC_PER_SEC / MIN(config->frequency * SINGLE_RUNS_PER_HZ, MAX_SINGLE_RUNS),
     };
@@ -313,6 +314,17 @@ int programs_iterate(const Programs *programs, const char *name) {
         if (streq(bpf_program__name(link->program), name))
             return bpf_iter_create(bpf_link__fd(link->link));
     return -ENOENT;
+}
+
+int programs_iterate_thread(const Programs *programs, const char *name, uint32_t tid) {
+    if (!programs->hooks.iterates_one_thread)
+        return -ENOTSUP;
+    union bpf_iter_link_info thread = {.task.tid = tid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &thread,
+                .iter_info_len = sizeof(thread));
+    CLEANUP(closep)
+    int link = bpf_link_create(programs_program_fd(programs, name), 0, BPF_TRACE_ITER, &options);
+    return link < 0 ? link : bpf_iter_create(link);
 }
 
 int programs_read_counters(const Programs *programs, uint64_t ret[COUNTER_COUNT]) {

@@ -204,6 +204,10 @@ void binaries_request_lines(Binaries *binaries, Binary *binary, IndexRequest req
         take_lines(binaries, binary, (IndexResult){.error = r});
 }
 
+bool binaries_await_lines(const Binaries *binaries) {
+    return binaries->lines_requests > 0;
+}
+
 static int add_binary(Binaries *binaries, IndexRequest request, const char *module) {
     CLEANUP(freep) Binary *binary = calloc(1, sizeof(*binary));
     CLEANUP(freep) char *name = strdup(module);
@@ -284,11 +288,19 @@ static void remove_unused(Binaries *binaries) {
     }
 }
 
+size_t binaries_frame_memory(const Binaries *binaries) {
+    return binaries->frames * (sizeof(Frame) + TABLE_ENTRY_OVERHEAD);
+}
+
+void binaries_forget_frames(Binaries *binaries) {
+    for (size_t i = 0; i < binaries->by_stamp.count; i++)
+        forget_frames(binaries, binary_at(binaries, i));
+}
+
 void binaries_trim(Binaries *binaries) {
     remove_unused(binaries);
     if (binaries->frames > MAX_FRAMES)
-        for (size_t i = 0; i < binaries->by_stamp.count; i++)
-            forget_frames(binaries, binary_at(binaries, i));
+        binaries_forget_frames(binaries);
 }
 
 void binaries_release_pages(Binaries *binaries) {

@@ -42,7 +42,7 @@ def test_man_pages_have_every_verb_and_flag():
         ("retroprof export --format o", ["otlp"]),
         ("retroprof push --protocol o", ["otlp"]),
         ("retroprof top --since --", []),
-        ("retroprofd --max-", ["--max-size", "--max-age"]),
+        ("retroprofd --max-", ["--max-size", "--max-age", "--max-memory"]),
     ],
 )
 def test_bash_completes(line, offered):
