@@ -1,4 +1,4 @@
-#include "arch/x86_64/go_prologue.h"
+#include "arch/go_prologue.h"
 
 #include "arch/x86_64/instruction.h"
 

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
-#include "arch/x86_64/go_prologue.h"
+#include "arch/go_prologue.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "daemon/kernel/uprobe_link.h"
