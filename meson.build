@@ -31,6 +31,15 @@ add_project_arguments(
   language: 'c',
 )
 
+cpus = {'x86_64': 'x86_64', 'aarch64': 'arm64'}
+if host_machine.cpu_family() not in cpus or host_machine.endian() != 'little'
+  error('retroprof runs on x86-64 and little-endian arm64; build it on one of those, or for one with --cross-file')
+endif
+# Files for one CPU have its name in theirs, and headers choose between them by this macro.
+cpu = cpus[host_machine.cpu_family()]
+cpu_arguments = {'x86_64': [], 'arm64': ['-DARCH_ARM64']}
+add_project_arguments(cpu_arguments[cpu], '-fsigned-char', language: 'c')
+
 # Headers are included by their path from here: "store/writer.h".
 root_include = include_directories('.')
 

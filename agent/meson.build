@@ -13,7 +13,7 @@ shared_module(
     'agent.c',
     'choice.c',
     'class_file.c',
-    'probe_x86_64.c',
+    'probe_@0@.c'.format(cpu),
   ),
   include_directories: root_include,
   c_args: ['-isystem' + jdk_headers, '-isystem' + jdk_headers / 'linux', '-U_FORTIFY_SOURCE'],

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/task.h"
-#include "bpf/user_x86_64.h"
+#include "bpf/user.h"
 #include "bpf/walk_bpf.h"
 
 WALK_INLINE __u64 sent_name_key(__u64 word) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/task.h"
-#include "bpf/user_x86_64.h"
+#include "bpf/user.h"
 #include "bpf/walk_bpf.h"
 
 #include "runtimes/registry_walk.h"
@@ -78,14 +78,14 @@ __noinline int hand_over(walk_ref ref) {
         return 0;
 
     struct task_struct *task = current_task();
-    __u64 sp = walk->position.registers[UNWIND_RSP], end, outer_sp;
+    __u64 sp = walk->position.registers[UNWIND_SP], end, outer_sp;
     __u64 signal_stack = BPF_CORE_READ(task, sas_ss_sp), size = BPF_CORE_READ(task, sas_ss_size);
     if (sp - signal_stack < size) {
         end = signal_stack + size;
         outer_sp = interrupted_stack_pointer(signal_stack, size);
     } else {
         end = stack_end(task, sp);
-        outer_sp = frame_on_other_stack(walk->position.registers[UNWIND_RBP], sp,
+        outer_sp = frame_on_other_stack(walk->position.registers[UNWIND_FP], sp,
                                         end ? end : sp + UNKNOWN_STACK_SIZE);
         /* Without frame pointers that guess is often garbage, and a long stack's end is worth more.
          */

@@ -12,7 +12,8 @@ bpf_arguments = [
   '-Wno-unused-parameter',
   '-fno-stack-protector',
   '-fdebug-prefix-map=@0@=.'.format(meson.project_source_root()),
-  '-D__TARGET_ARCH_x86',
+  '-D__TARGET_ARCH_' + {'x86_64': 'x86', 'arm64': 'arm64'}[cpu],
+  cpu_arguments[cpu],
   '-I' + meson.project_source_root(),
   '-idirafter', libbpf.get_variable('includedir'),
 ]
@@ -21,7 +22,7 @@ if get_option('werror')
 endif
 # <asm/types.h> is in the host's multiarch folder, which clang does not search for BPF.
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
-bpf_arguments += ['-idirafter', '/usr/include' / multiarch]
+bpf_arguments += ['-idirafter', meson.get_external_property('sys_root', '') + '/usr/include' / multiarch]
 
 bpf_unstripped = custom_target(
   input: 'retroprof.bpf.c',

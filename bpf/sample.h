@@ -7,7 +7,7 @@
 #include "bpf/hand_over.h"
 #include "bpf/step_layouts.h"
 #include "bpf/task.h"
-#include "bpf/walk_32_bit_x86_64.h"
+#include "bpf/walk_32_bit.h"
 #include "bpf/walk_bpf.h"
 
 #include "bpf/unwind.h"
@@ -30,7 +30,7 @@ __noinline int begin_user_walk(walk_ref ref) {
     struct walk *walk = &slot->walk;
     int status = read_user_position(task, &walk->position);
     /* A worker that the kernel runs within a process, such as vhost's, has no user registers. */
-    if (status == WALK_GO_ON && walk->position.registers[UNWIND_RSP] == 0)
+    if (status == WALK_GO_ON && walk->position.registers[UNWIND_SP] == 0)
         return WALK_WHOLE;
     slot->start = walk->position;
     return status;

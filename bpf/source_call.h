@@ -44,7 +44,7 @@ __noinline int begin_call_sample(__u64 function, __u64 caller) {
 
 SEC("uprobe")
 int on_call(struct saved_registers *call) {
-    return finish_begun_sample(call, begin_call_sample(call->rip, user_word(call->rsp)), false);
+    return finish_begun_sample(call, begin_call_sample(call->pc, CALL_RETURN_ADDRESS(call)), false);
 }
 
 /* The return address of the hook's wrapper tells apart the places that a method is inlined in, and

@@ -9,7 +9,6 @@
 #include "bpf/detail.h"
 
 #define MM_ANONPAGES 1
-#define PAGE_SHIFT 12
 #define GROWTH_MAX_PROCESSES 4096
 /* Short-lived programs touch far more than a leak does, and so have a bucket of their own. */
 #define YOUNG_PROCESS_AGE 10000000000ULL

@@ -51,27 +51,23 @@ __noinline int free_block(__u64 address) {
     return 0;
 }
 
-__noinline int note_allocator_call(__u64 sp, __u64 function, __u64 size, __u64 result_at) {
+static __always_inline int note_call(struct saved_registers *entry, __u64 size, __u64 result_at) {
     if (!in_scope(current_task()))
         return 0;
-    __u64 thread = bpf_get_current_pid_tgid();
-    struct allocator_call call = {sp, function, user_word(sp), size, result_at};
+    __u64 thread = bpf_get_current_pid_tgid(), sp = entry->sp, function = entry->pc;
+    struct allocator_call call = {sp, function, CALL_RETURN_ADDRESS(entry), size, result_at};
     struct allocator_call *last = bpf_map_lookup_elem(&allocator_calls, &thread);
     if (!last) {
         bpf_map_update_elem(&allocator_calls, &thread, &call, BPF_ANY);
         return 0;
     }
     bool is_within = last->sp > sp || (last->sp == sp && last->function != function);
-    if (is_within && user_word(last->sp) == last->caller)
+    if (is_within && call_is_under_way(last->sp, last->caller, sp, call.caller, CALL_FRAME(entry)))
         return 0;
     if (last->sp) /* it threw, or left by a way that has no probe */
         count(COUNTER_MISSED_ALLOCATIONS);
     *last = call;
     return 0;
-}
-
-static __always_inline int note_call(struct saved_registers *call, __u64 size, __u64 result_at) {
-    return note_allocator_call(call->rsp, call->rip, size, result_at);
 }
 
 SEC("uprobe")
@@ -139,11 +135,11 @@ __noinline int begin_malloc_sample(__u64 sp, __u64 result) {
 
 SEC("uprobe")
 int on_allocator_return(struct saved_registers *call) {
-    return finish_begun_sample(call, begin_malloc_sample(call->rsp, CALL_RESULT(call)), false);
+    return finish_begun_sample(call, begin_malloc_sample(call->sp, CALL_RESULT(call)), false);
 }
 
 /* calloc() ends with a jump to memset(), which returns its first argument. */
 SEC("uprobe")
 int on_allocator_fill(struct saved_registers *call) {
-    return finish_begun_sample(call, begin_malloc_sample(call->rsp, CALL_ARGUMENT_1(call)), false);
+    return finish_begun_sample(call, begin_malloc_sample(call->sp, CALL_ARGUMENT_1(call)), false);
 }

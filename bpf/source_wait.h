@@ -105,7 +105,7 @@ static __always_inline void carry_timed_out(struct task_struct *task,
     if (wait->state == WAIT_RUNNABLE && last)
         wait->futex_place = last->futex_place;
     else if (wait->is_futex)
-        wait->futex_place = SAVED_REGISTER(saved_registers_of(task), rsp);
+        wait->futex_place = SAVED_REGISTER(saved_registers_of(task), sp);
     if (last && wait->futex_place && wait->futex_place == last->futex_place)
         wait->wakeup.timed_out = last->wakeup.timed_out;
 }

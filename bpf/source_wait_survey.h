@@ -17,8 +17,8 @@ static __always_inline void find_place(struct task_struct *task, struct surveyed
     __u64 place = hash_pair(task->tgid, found->state);
     if (found->state < WAIT_RUNNABLE) {
         const void *registers = saved_registers_of(task);
-        __u64 depth = thread_pointer(task) - SAVED_REGISTER(registers, rsp);
-        place = hash_pair(hash_pair(place, SAVED_REGISTER(registers, rip)), depth);
+        __u64 depth = thread_pointer(task) - SAVED_REGISTER(registers, sp);
+        place = hash_pair(hash_pair(place, SAVED_REGISTER(registers, pc)), depth);
         __u64 call = SAVED_REGISTER(registers, syscall);
         found->awaits_child = call == SYSCALL_WAIT4;
         found->pauses = found->awaits_child || call == SYSCALL_NANOSLEEP ||

@@ -1,7 +1,7 @@
 /* The unwinder, compiled for BPF and for the daemon. walk.h says what to define first. */
 #pragma once
 
-#include "arch/x86_64/step_generated.h"
+#include "arch/step.h"
 #include "runtimes/registry_walk.h"
 
 /* Steps that push no frame need room too. */

@@ -116,7 +116,7 @@ static __always_inline void write_stuck_thread(struct seq_file *out, struct scan
     thread->sample.word_count = thread->sample.kernel_words = size / sizeof(__u64);
     thread->sample.status = has_user_stack(task) ? thread->stop.status : WALK_WHOLE;
 
-    __u64 sp = thread->stop.position.registers[UNWIND_RSP];
+    __u64 sp = thread->stop.position.registers[UNWIND_SP];
     thread->stack_end = stack_end(task, sp) ?: sp + UNKNOWN_STACK_SIZE;
     thread->thread_pointer = thread_pointer(task);
     bpf_seq_write(out, thread, sizeof(*thread));

@@ -35,9 +35,11 @@ install_subdir('../docs', strip_directory: true, install_dir: data_folder / 'doc
 
 # These come from the programs' own help, so they cannot drift from it.
 if meson.can_run_host_binaries()
+  wrapper = find_program('exe_wrapper', required: false)
+  emulator = meson.is_cross_build() and wrapper.found() ? ['--', wrapper] : []
   custom_target(
     'manual',
-    command: [find_program('manual/generate'), '@OUTDIR@', retroprof, retroprofd, config_files],
+    command: [find_program('manual/generate'), '@OUTDIR@', retroprof, retroprofd, config_files, emulator],
     depend_files: files(
       'manual/completion.bash',
       'manual/completion.zsh',

@@ -13,6 +13,8 @@ const RuntimeOps *const runtime_ops[RUNTIME_COUNT] = {
 
 /* A file's facts start with the number of their runtime. */
 static void inspect(const InspectedFile *file, Buffer *facts) {
+    if (file->elf->machine == EM_AARCH64)
+        return;
     FOREACH_RUNTIME(id) {
         buffer_u64(facts, id);
         if (runtime_ops[id]->inspect && runtime_ops[id]->inspect(file, facts))

@@ -9,6 +9,19 @@
  *   bool NAME_is_present(const struct walk *walk); */
 #pragma once
 
+#ifdef ARCH_ARM64
+#pragma GCC diagnostic ignored "-Wunused-function"
+#include "runtimes/registry_ids.h"
+#include "walk/capture_steps.h"
+WALK_INLINE void capture_uses_surroundings(void) {
+    (void)walk_remember, (void)walk_recall, (void)walk_note_transient;
+}
+#define FOR_EACH_INTERPRETER(X)
+#define FOR_EACH_GUEST(X)
+WALK_INLINE void capture_uses_names(void) {
+    (void)walk_send_name, (void)walk_name_was_sent;
+}
+#else
 #include "runtimes/jruby/capture.h"
 #include "runtimes/perl/capture.h"
 #include "runtimes/php/capture.h"
@@ -19,6 +32,7 @@
 #define FOR_EACH_INTERPRETER(X) \
     X(RUNTIME_PYTHON, python) X(RUNTIME_PHP, php) X(RUNTIME_RUBY, ruby) X(RUNTIME_PERL, perl)
 #define FOR_EACH_GUEST(X) X(RUNTIME_JRUBY, jruby)
+#endif
 
 WALK_INLINE __u8 find_guest(const struct walk *walk) {
 #define FIND(id, name)           \

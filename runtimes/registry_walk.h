@@ -18,6 +18,16 @@
  *   int NAME_step_in_code(walk_ref ref, struct walk *walk);   with `code` filled */
 #pragma once
 
+#ifdef ARCH_ARM64
+WALK_INLINE void uses_surroundings(void) {
+    (void)walk_remember, (void)walk_recall, (void)walk_note_transient;
+}
+#include "runtimes/hotspot/layout.h"
+#include "runtimes/registry_ids.h"
+#define FOR_EACH_STEPPER(X)
+#define FOR_EACH_PASSER(X)
+#define FOR_EACH_CODE_STEPPER(X)
+#else
 #include "runtimes/dotnet/walk_step_x86_64.h"
 #include "runtimes/hotspot/walk_step_x86_64.h"
 #include "runtimes/php/walk_pass_x86_64.h"
@@ -27,6 +37,7 @@
 #define FOR_EACH_STEPPER(X) X(RUNTIME_HOTSPOT, hotspot)
 #define FOR_EACH_PASSER(X) X(RUNTIME_PHP, php) X(RUNTIME_RUBY, ruby) X(RUNTIME_DOTNET, dotnet)
 #define FOR_EACH_CODE_STEPPER(X) X(RUNTIME_V8, v8)
+#endif
 
 WALK_INLINE void stepper_begin(walk_ref ref, struct walk *walk) {
 #define BEGIN(id, name)        \

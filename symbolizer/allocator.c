@@ -2,7 +2,7 @@
  * following the code from a function's entry as the processor would. */
 #include "symbolizer/allocator.h"
 
-#include "arch/x86_64/instruction.h"
+#include "arch/instruction.h"
 #include "base/table.h"
 #include "symbolizer/allocator_site.h"
 
@@ -133,8 +133,8 @@ static void follow(Finder *finder, uint64_t address) {
 
 void allocator_find_sites(const InspectedFile *file, Buffer *sites) {
     Finder finder = {file, TABLE_OF(uint64_t, uint64_t), TABLE_OF_KEYS(uint64_t)};
-    bool has_allocator =
-        file->elf->machine == EM_X86_64 && file->elf->word_size == 8 && find_entries(&finder);
+    bool has_allocator = file->elf->machine == ARCH_ELF_MACHINE && file->elf->word_size == 8 &&
+                         find_entries(&finder);
     for (size_t i = 0; has_allocator && i < MIN(finder.visited.count, MAX_INSTRUCTIONS); i++)
         follow(&finder, *(const uint64_t *)table_key(&finder.visited, i));
     for (size_t i = 0; has_allocator && i < MIN(finder.sites.count, ALLOCATOR_MAX_SITES); i++) {

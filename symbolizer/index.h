@@ -3,7 +3,7 @@
  * it. Addresses are the file's own ELF virtual addresses. */
 #pragma once
 
-#include "arch/x86_64/unwind_row.h"
+#include "arch/unwind_row.h"
 #include "base/cursor.h"
 #include "base/frame.h"
 

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "arch/instruction.h"
 #include "symbolizer/allocator.h"
 #include "symbolizer/elf/elf_compression.h"
 #include "symbolizer/index_format.h"
@@ -91,7 +92,7 @@ static int read_undescribed_code(const ElfFile *file, Rules *rules, Functions *f
 static int read_code(IndexContent *content, const ElfFile *file, const ElfFile *debug,
                      IndexDepth depth) {
     CLEANUP(rules_clear) Rules rules = {0};
-    if (file->machine != EM_X86_64 || file->word_size != 8) {
+    if (file->machine != ARCH_ELF_MACHINE || file->word_size != 8) {
         functions_settle(&content->functions);
         return 0;
     }

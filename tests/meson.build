@@ -1,6 +1,9 @@
-cmocka = dependency('cmocka')
-
-subdir('unit')
 subdir('replay')
-subdir('fuzz')
-subdir('bench')
+
+# A cross build has only the tools that its guest runs.
+if not meson.is_cross_build()
+  cmocka = dependency('cmocka')
+  subdir('unit')
+  subdir('fuzz')
+  subdir('bench')
+endif

@@ -46,6 +46,8 @@ struct settings {
     __u32 growth_strides;     /* likewise */
     __u32 single_run_cost;    /* see source_run.h */
     __u32 bio_queued_flag;    /* see daemon/kernel/hooks.h */
+    __u32 page_shift;         /* these two differ between arm64's kernels */
+    __u32 address_bits;       /* of a user address */
 };
 
 enum counter {

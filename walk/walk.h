@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-#include "arch/x86_64/unwind_row.h"
+#include "arch/unwind_row.h"
 #include "walk/capture.h"
 
 enum walk_status {
@@ -48,9 +48,13 @@ enum code_kind {
 struct walk_position {
     __u64 pc;
     __u64 registers[UNWIND_REGISTER_COUNT];
+#ifdef ARCH_ARM64
+    __u64 unused_address_bits; /* of ADDRESS_MAX_BITS, by this kernel */
+#else
     __u64 rbx_address; /* if not 0, rbx is there and was not read, as few frames need it */
+#endif
     __u16 interrupted; /* `pc` is no return address, and every register is known */
-    __u16 kept;        /* else a bit for each that is known besides rsp, rbp and rbx */
+    __u16 kept;        /* else what is known besides sp and fp, in the bits of the CPU's step.h */
     __u32 depth;       /* frames pushed */
     __u64 stamp;       /* at a hand-over: the stepping runtime's, to tell what has changed since */
 };
@@ -126,7 +130,7 @@ WALK_INLINE bool code_is_for_stepper(__u32 kind) {
 }
 
 WALK_INLINE __u64 walk_load_word(const __u8 *bytes) {
-    /* For BPF a packed load is one of each byte; x86-64 kernels allow it unaligned. */
+    /* For BPF a packed load is one of each byte; the kernels of both CPUs allow it unaligned. */
 #ifdef __bpf__
     return *(const __u64 *)bytes;
 #else
@@ -162,10 +166,19 @@ WALK_INLINE int walk_push(struct walk *walk, __u32 type, __u64 value) {
     return WALK_GO_ON;
 }
 
+/* A return address without the signature that arm64 may keep in its upper bits. */
+WALK_INLINE __u64 walk_strip(const struct walk *walk, __u64 address) {
+#ifdef ARCH_ARM64
+    return address & ((1ULL << ADDRESS_MAX_BITS) - 1) >> walk->position.unused_address_bits % 64;
+#else
+    return address;
+#endif
+}
+
 /* Moves to the caller. */
 WALK_INLINE void walk_return(struct walk *walk, __u64 pc, __u64 sp, __u64 fp) {
-    walk->position.pc = pc;
-    walk->position.registers[UNWIND_RSP] = sp;
-    walk->position.registers[UNWIND_RBP] = fp;
+    walk->position.pc = walk_strip(walk, pc);
+    walk->position.registers[UNWIND_SP] = sp;
+    walk->position.registers[UNWIND_FP] = fp;
     walk->position.interrupted = walk->position.kept = 0;
 }

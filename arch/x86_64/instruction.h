@@ -1,7 +1,12 @@
 /* Splits x86-64 machine code into instructions, and those into their fields. */
 #pragma once
 
+#include <elf.h>
+
+#include "arch/flow.h"
 #include "base/cursor.h"
+
+#define ARCH_ELF_MACHINE EM_X86_64
 
 /* An opcode with its escape bytes: OPCODE_0F | 0x05 is `syscall`. */
 #define OPCODE_0F 0x100
@@ -33,17 +38,6 @@ typedef struct Instruction {
 
 Instruction instruction_decode(Cursor code);
 Instruction instruction_at(Cursor code, size_t offset);
-
-/* Where the processor goes next. From FLOW_JUMP on, that is never the next instruction. */
-typedef enum Flow {
-    FLOW_ON,
-    FLOW_CALL,
-    FLOW_BRANCH,
-    FLOW_JUMP,
-    FLOW_TABLE_JUMP,
-    FLOW_RETURN,
-    FLOW_STOP,
-} Flow;
 
 Flow instruction_flow(const Instruction *instruction);
 

@@ -1,27 +1,11 @@
 /* From one x86-64 frame to its caller's, by an unwind row or by the frame pointer. */
 #pragma once
 
-#include "walk/walk.h"
-
-#define WORD_SIZE 8
-/* Larger gaps mean that rbp holds data, not a frame's address. */
-#define FRAME_MAX_SIZE (8 << 20)
+#include "arch/step_common.h"
 
 /* In the kernel's ucontext, in words. */
 #define UCONTEXT_REGISTERS 5
 #define UCONTEXT_PC 16
-
-#define WALK_TRY(call)             \
-    do {                           \
-        int status_ = (call);      \
-        if (status_ != WALK_GO_ON) \
-            return status_;        \
-    } while (0)
-
-/* In the Go runtime's `g` and `m`, in words. They have not moved since Go 1.5. */
-#define GO_THREAD_OF_GOROUTINE 6
-#define GO_SAVED_SP 7
-#define GO_SAVED_PC 8
 
 WALK_INLINE __u32 known_registers(const struct walk *walk) {
     return (__u16)-walk->position.interrupted | walk->position.kept | 1U << UNWIND_RSP |

@@ -34,6 +34,9 @@ enum unwind_register {
     UNWIND_R14,
     UNWIND_R15,
     UNWIND_REGISTER_COUNT,
+    /* As every CPU calls them. */
+    UNWIND_FP = UNWIND_RBP,
+    UNWIND_SP = UNWIND_RSP,
 };
 
 enum unwind_kind {

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/embedded.h"
@@ -84,6 +85,9 @@ static struct settings choose_settings(const ProgramsConfig *config, EventSet ev
         .pid_namespace = pids.st_ino == INITIAL_PID_NAMESPACE ? 0 : pids.st_ino,
         .ring_size = RING_MIN_SIZE,
         .events = events,
+        .page_shift = __builtin_ctz(getpagesize()),
+        /* The kernel puts a program's first stack near the top of its addresses. */
+        .address_bits = 64 - __builtin_clzl(getauxval(AT_EXECFN)),
         .samples_per_window = window / MIN(cpus, MAX_WINDOW_SHARES),
         .copied_byte_cost =
             NSEC_PER_SEC * COPY_SHARE_OF_QUEUE / MAX(config->max_waiting_bytes, MIB),

@@ -27,5 +27,5 @@ bool still_thread_read(StillThread *thread, void (*read)(void *context), void *c
 static inline bool thread_stops_in_same_call(const struct thread_stop *a,
                                              const struct thread_stop *b) {
     return a->position.pc == b->position.pc &&
-           a->position.registers[UNWIND_RSP] == b->position.registers[UNWIND_RSP];
+           a->position.registers[UNWIND_SP] == b->position.registers[UNWIND_SP];
 }

@@ -45,7 +45,7 @@ static void copy_stack(void *context) {
     HandOver *hand_over = thread->sample->hand_over;
     hand_over->position = thread->sample->still->stop.position;
     /* A thread that was preempted may be in a function that keeps data below its stack pointer. */
-    uint64_t start = hand_over->position.registers[UNWIND_RSP] - RED_ZONE_SIZE;
+    uint64_t start = hand_over->position.registers[UNWIND_SP] - RED_ZONE_SIZE;
     uint64_t end = thread->stack_end;
     copy_bytes(thread->memory_fd, start, MIN(end - start, STACK_COPY_MAX_SIZE), &hand_over->stack);
     if (end > start + STACK_COPY_MAX_SIZE)

@@ -24,7 +24,9 @@ enum {
     DW_CFA_val_offset,
     DW_CFA_val_offset_sf,
     DW_CFA_val_expression,
-    DW_CFA_GNU_args_size = 0x2e,
+    DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c,
+    DW_CFA_AARCH64_negate_ra_state,
+    DW_CFA_GNU_args_size,
     DW_CFA_GNU_negative_offset_extended,
     /* These carry an operand in their low bits. */
     DW_CFA_advance_loc = 0x40,
@@ -108,6 +110,9 @@ static void run_instruction(CfiProgram *program, uint8_t code) {
     CfiRule *cfa = &program->state.cfa;
     switch (code) {
     case DW_CFA_nop:
+    /* The unwinder strips every return address, signed or not. */
+    case DW_CFA_AARCH64_negate_ra_state_with_pc:
+    case DW_CFA_AARCH64_negate_ra_state:
         break;
     case DW_CFA_GNU_args_size:
         cursor_uleb(in);

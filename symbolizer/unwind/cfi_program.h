@@ -1,9 +1,11 @@
 /* Runs DWARF's call frame instructions, which describe a function's frame address by address. */
 #pragma once
 
+#include "arch/unwind_row.h"
 #include "base/cursor.h"
 
-#define CFI_REGISTER_COUNT 17
+/* x86-64 has a further column for the return address. */
+#define CFI_REGISTER_COUNT (UNWIND_REGISTER_COUNT + 1)
 #define CFI_MAX_REMEMBERED 8
 
 typedef enum CfiRuleKind {

@@ -1,5 +1,7 @@
 #include "symbolizer/unwind/cfi_row.h"
 
+#include "symbolizer/unwind/row_x86_64.h"
+
 enum {
     DW_OP_deref = 0x06,
     DW_OP_mul = 0x1e,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/x86_64/instruction.h"
-#include "symbolizer/unwind/rules.h"
+#include "symbolizer/unwind/row_x86_64.h"
 
 #define DEPTH_UNKNOWN INT32_MIN
 

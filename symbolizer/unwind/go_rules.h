@@ -4,7 +4,7 @@
 #include "symbolizer/elf/go_table.h"
 #include "symbolizer/unwind/rules.h"
 
-/* How many words into a thread's `m` its running goroutine is, or 0 if that is unknown or of no
- * use. */
+/* Where the runtime keeps a thread's running goroutine, in the form that go_rules_add() takes, or 0
+ * if that is unknown or of no use. */
 int go_rules_find_goroutine(const ElfFile *file, const GoTable *table);
 void go_rules_add(const ElfFile *file, const GoFunction *function, int goroutine_at, Rules *rules);

@@ -1,49 +1,11 @@
 #include "symbolizer/unwind/go_rules.h"
 
+#include "symbolizer/unwind/go_roles.h"
+#include "symbolizer/unwind/row_x86_64.h"
+
 #define WORD 8
 /* A function with a frame keeps its caller's rbp right below the return address. */
 #define RBP_SLOT 2
-
-typedef enum Role {
-    ROLE_PLAIN,
-    ROLE_ENTRY,   /* nothing called it, or it has given up its caller's stack */
-    ROLE_VISITOR, /* runs on another stack, while rbp still points into its caller's */
-    ROLE_SIGNAL_RETURN,
-    ROLE_GROWTH,
-    ROLE_SCHEDULER, /* changes the thread's goroutine, so the one that called is no longer known */
-} Role;
-
-static Role role_of(const GoFunction *function) {
-    static const struct {
-        const char *name;
-        Role role;
-    } runtime[] = {
-        {"goexit", ROLE_ENTRY},
-        {"mstart", ROLE_ENTRY},
-        {"rt0_go", ROLE_ENTRY},
-        {"mcall", ROLE_ENTRY},
-        {"morestack", ROLE_GROWTH},
-        {"schedule", ROLE_SCHEDULER},
-        {"clone", ROLE_ENTRY},
-        {"gogo", ROLE_ENTRY},
-        {"systemstack", ROLE_VISITOR},
-        {"asmcgocall", ROLE_VISITOR},
-        {"cgocallback", ROLE_VISITOR},
-        {"nanotime1", ROLE_VISITOR},
-        {"walltime1", ROLE_VISITOR},
-        /* Go calls it a top frame, but the kernel's signal frame lies above it. */
-        {"sigtramp", ROLE_PLAIN},
-        {"sigreturn", ROLE_SIGNAL_RETURN},
-        {"sigreturn__sigaction", ROLE_SIGNAL_RETURN},
-    };
-    const char *name = startswith(function->name, "runtime.");
-    for (size_t i = 0; name && i < ELEMENTSOF(runtime); i++)
-        if (streq(name, runtime[i].name))
-            return runtime[i].role;
-    if (function->is_top_frame || streq(function->name, "gogo"))
-        return ROLE_ENTRY;
-    return function->switches_stack ? ROLE_VISITOR : ROLE_PLAIN;
-}
 
 static struct unwind_row row_of(int32_t depth) {
     if (depth < 0 || !row_offset_fits((int64_t)depth + WORD))
@@ -89,28 +51,28 @@ int go_rules_find_goroutine(const ElfFile *file, const GoTable *table) {
 }
 
 void go_rules_add(const ElfFile *file, const GoFunction *function, int goroutine_at, Rules *rules) {
-    Role role = role_of(function);
-    if (role == ROLE_GROWTH) {
+    GoRole role = go_role_of(function);
+    if (role == GO_GROWTH) {
         struct unwind_row row = {.kind = goroutine_at ? UNWIND_GO_GROWTH : UNWIND_ENTRY,
                                  .offset = goroutine_at};
         rules_add(rules, RULES_GO, function->start, function->end, row);
         return;
     }
-    if (role == ROLE_ENTRY) {
+    if (role == GO_ENTRY) {
         rules_add(rules, RULES_GO, function->start, function->end, row_of_kind(UNWIND_ENTRY));
         return;
     }
-    if (role == ROLE_SIGNAL_RETURN) {
+    if (role == GO_SIGNAL_RETURN) {
         rules_add_signal_trampoline(rules, function->start, function->end);
         return;
     }
 
     struct unwind_row by_rbp = row_of(WORD);
     by_rbp.base = UNWIND_RBP;
-    unsigned keeps = role == ROLE_PLAIN ? UNWIND_KEEPS(UNWIND_R14) : 0;
-    uint64_t ready = role == ROLE_VISITOR ? frame_pointer_ready(file, function) : 0;
+    unsigned keeps = role == GO_PLAIN ? UNWIND_KEEPS(UNWIND_R14) : 0;
+    uint64_t ready = role == GO_VISITOR ? frame_pointer_ready(file, function) : 0;
     /* Before Go 1.21 these have no frame. Their caller's serves, at the price of not showing. */
-    if (role == ROLE_VISITOR && ready == 0 && startswith(function->name, "runtime.")) {
+    if (role == GO_VISITOR && ready == 0 && startswith(function->name, "runtime.")) {
         rules_add(rules, RULES_GO, function->start, function->end, by_rbp);
         return;
     }

@@ -2,7 +2,7 @@
  * Code whose trace is not believed stays without rules, so the unwinder tries the frame pointer. */
 #include "symbolizer/unwind/inference.h"
 
-#include "symbolizer/unwind/trace_x86_64.h"
+#include "symbolizer/unwind/trace.h"
 
 /* Per file: about half a second. */
 #define INSTRUCTIONS_MAX (8 << 20)
@@ -24,8 +24,7 @@ static bool joins_frameless_code(const Inference *inference) {
     uint64_t target = trace->tail_call - rules->start;
     size_t at = COUNT_LEADING(i, count, spans[i].end <= target);
     return trace->is_sound && trace->end > 0 && trace->tail_call && at < count &&
-           spans[at].start <= target && spans[at].row.kind == UNWIND_OFFSET &&
-           spans[at].row.base == UNWIND_RSP && spans[at].row.offset == 1;
+           spans[at].start <= target && row_is_frameless(spans[at].row);
 }
 
 /* Reads the function at the start of `code`, and returns how far on to look for the next. */

@@ -1,35 +1,11 @@
 #include "symbolizer/unwind/plt.h"
 
 #include "arch/x86_64/instruction.h"
-#include "base/table.h"
+#include "symbolizer/unwind/plt_targets.h"
+#include "symbolizer/unwind/row_x86_64.h"
 
 #define PLT_ENTRY_SIZE 16
 #define PLT_SHORT_ENTRY_SIZE 8
-
-static const char *target_name(const ElfRelocation *relocation, const ElfSymbols *symbols,
-                               const Functions *functions) {
-    if (relocation->type == R_X86_64_JUMP_SLOT || relocation->type == R_X86_64_GLOB_DAT)
-        return elf_symbols_at(symbols, relocation->symbol).name;
-    if (relocation->type != R_X86_64_IRELATIVE)
-        return NULL;
-    const Function *resolver = functions_find(functions, relocation->addend);
-    return resolver && resolver->start == relocation->addend ? resolver->name : NULL;
-}
-
-static int list_targets(const ElfFile *file, const Functions *functions, Table *targets) {
-    ElfSymbols symbols = elf_symbols_dynamic(file);
-    ElfRelocation relocation;
-    for (ElfRelocations all = {file}; elf_relocations_next(&all, &relocation);) {
-        const char *name = target_name(&relocation, &symbols, functions);
-        if (isempty(name))
-            continue;
-        const char **target = table_ensure(targets, &relocation.address);
-        if (!target)
-            return -ENOMEM;
-        *target = name;
-    }
-    return 0;
-}
 
 /* The address of the pointer that an entry jumps through, or 0. */
 static uint64_t slot_of_entry(Cursor entry, uint64_t address) {
@@ -74,7 +50,8 @@ static void name_plt_entries(const ElfSection *section, Cursor code, const Table
 int plt_read_all(const ElfFile *file, const Functions *functions, Rules *rules, Functions *found) {
     static const char *const names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
     CLEANUP(table_clear) Table targets = TABLE_OF(uint64_t, const char *);
-    int r = list_targets(file, functions, &targets);
+    const PltRelocations types = {R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE};
+    int r = plt_list_targets(file, functions, types, &targets);
     for (size_t i = 0; i < ELEMENTSOF(names) && r == 0; i++) {
         const ElfSection *section = elf_file_section(file, names[i]);
         if (!section)

@@ -1,7 +1,7 @@
 /* Gathers unwind rules from several sources, and lays them out as rows in granules. */
 #pragma once
 
-#include "arch/x86_64/unwind_row.h"
+#include "arch/unwind_row.h"
 #include "symbolizer/elf/elf_file.h"
 
 #define FUNCTION_ALIGNMENT 16
@@ -54,16 +54,6 @@ typedef struct RuleTable {
 int rules_lay_out(Rules *rules, RuleTable *table);
 void rule_table_clear(RuleTable *table);
 
-/* The rule of a function that has `words` on the stack, counting its return address. */
-static inline struct unwind_row row_of_depth(int words) {
-    return (struct unwind_row){.kind = UNWIND_OFFSET, .base = UNWIND_RSP, .offset = words};
-}
-
 static inline struct unwind_row row_of_kind(enum unwind_kind kind) {
     return (struct unwind_row){.kind = kind};
-}
-
-/* Whether a row's offset can hold `bytes`. */
-static inline bool row_offset_fits(int64_t bytes) {
-    return bytes % 8 == 0 && bytes / 8 >= -(1 << 20) && bytes / 8 < 1 << 20;
 }

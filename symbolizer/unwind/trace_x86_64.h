@@ -47,3 +47,8 @@ size_t trace_first_hole(const Trace *trace);
 
 /* If not: the offset that follows the first instruction which does not run on. */
 size_t trace_next_dead_end(Trace *trace);
+
+/* Whether the row is that of a function's first instruction. */
+static inline bool row_is_frameless(struct unwind_row row) {
+    return row.kind == UNWIND_OFFSET && row.base == UNWIND_RSP && row.offset == 1;
+}

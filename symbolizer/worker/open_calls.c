@@ -7,6 +7,27 @@
 
 #include "base/message.h"
 
+/* Where a system call has its arguments and its result. */
+#ifdef __aarch64__
+#define REGISTERS(context) ((greg_t *)(context)->uc_mcontext.regs)
+enum {
+    FIRST,
+    SECOND,
+    THIRD,
+    FOURTH,
+    RESULT = FIRST
+};
+#else
+#define REGISTERS(context) ((context)->uc_mcontext.gregs)
+enum {
+    FIRST = REG_RDI,
+    SECOND = REG_RSI,
+    THIRD = REG_RDX,
+    FOURTH = REG_R10,
+    RESULT = REG_RAX
+};
+#endif
+
 static int worker_socket;
 
 static int ask_worker(const char *path) {
@@ -23,19 +44,19 @@ static int ask_worker(const char *path) {
  * could also take a path, which a filter cannot tell. */
 static long serve(int call, const greg_t *registers) {
     if (call == SYS_openat)
-        return ask_worker((const char *)registers[REG_RSI]);
+        return ask_worker((const char *)registers[SECOND]);
     if (call == SYS_fcntl)
-        return registers[REG_RSI] == F_GETFD ? 0 : -EPERM;
-    return registers[REG_R10] & AT_EMPTY_PATH &&
-                   syscall(SYS_fstat, registers[REG_RDI], registers[REG_RDX]) == 0
+        return registers[SECOND] == F_GETFD ? 0 : -EPERM;
+    return registers[FOURTH] & AT_EMPTY_PATH &&
+                   syscall(SYS_fstat, registers[FIRST], registers[THIRD]) == 0
                ? 0
                : -EPERM;
 }
 
 static void on_trap(int signal, siginfo_t *info, void *context) {
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    greg_t *registers = REGISTERS((ucontext_t *)context);
     int saved_errno = errno;
-    registers[REG_RAX] = serve(info->si_syscall, registers);
+    registers[RESULT] = serve(info->si_syscall, registers);
     errno = saved_errno;
 }
 

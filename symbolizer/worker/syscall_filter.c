@@ -8,6 +8,12 @@
 
 #include "base/macro.h"
 
+#ifdef __aarch64__
+#define OWN_AUDIT_ARCH AUDIT_ARCH_AARCH64
+#else
+#define OWN_AUDIT_ARCH AUDIT_ARCH_X86_64
+#endif
+
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, action)
 #define ON(name, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), RETURN(action)
@@ -19,7 +25,7 @@ int syscall_filter_install(bool traps_open_calls) {
     uint32_t on_opening = traps_open_calls ? SECCOMP_RET_TRAP : REFUSAL;
     struct sock_filter filter[] = {
         LOAD(arch),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_AUDIT_ARCH, 1, 0),
         RETURN(SECCOMP_RET_KILL_PROCESS),
         LOAD(nr),
         ALLOW(write),

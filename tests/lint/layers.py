@@ -16,6 +16,8 @@ LAYERS = [
     "agent/",
     "arch/",
     "walk/",
+    "arch/step",
+    "arch/arm64/step",
     "arch/x86_64/step",
     "store/",
     "symbolizer/",

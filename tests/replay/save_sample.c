@@ -4,6 +4,7 @@
  * parses the process's files without a sandbox, so use it on the tests' own workloads only. */
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
@@ -100,12 +101,16 @@ static void find_runtime(void) {
     }
 }
 
-static int stop_thread(void) {
+static int read_registers(pid_t tid) {
     struct user_regs_struct at;
-    pid_t tid = (pid_t)sample.tid;
-    if (ptrace(PTRACE_SEIZE, tid, 0, 0) < 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0 ||
-        waitpid(tid, NULL, __WALL) < 0 || ptrace(PTRACE_GETREGS, tid, 0, &at) < 0)
+    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&at, sizeof(at)}) < 0)
         return negative_errno();
+#ifdef ARCH_ARM64
+    sample.position = (struct walk_position){at.pc, .interrupted = true};
+    memcpy(sample.position.registers, &at, sizeof(sample.position.registers));
+    struct iovec pointer = {&sample.thread_pointer, sizeof(sample.thread_pointer)};
+    return ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &pointer) < 0 ? negative_errno() : 0;
+#else
     sample.thread_pointer = at.fs_base;
     sample.position =
         (struct walk_position){at.rip,
@@ -113,6 +118,15 @@ static int stop_thread(void) {
                                 at.r8, at.r9, at.r10, at.r11, at.r12, at.r13, at.r14, at.r15},
                                .interrupted = true};
     return 0;
+#endif
+}
+
+static int stop_thread(void) {
+    pid_t tid = (pid_t)sample.tid;
+    if (ptrace(PTRACE_SEIZE, tid, 0, 0) < 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0 ||
+        waitpid(tid, NULL, __WALL) < 0)
+        return negative_errno();
+    return read_registers(tid);
 }
 
 int main(int argc, char **argv) {

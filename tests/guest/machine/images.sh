@@ -40,10 +40,10 @@ cached() {
 # Unpacks the newest kernel of the chosen series into the folder $1, using apt
 # state of its own. The cloud flavours lack 9p, so it takes the generic one.
 build_kernel() {
-	local release=bookworm meta=linux-image-amd64 apt=$work/apt package
+	local release=bookworm meta=linux-image-$arch apt=$work/apt package
 	case $kernel in
 	5.10) release=bullseye ;;
-	6.12) meta=linux-image-6.12-amd64 ;;
+	6.12*) meta=linux-image-6.12-$arch${kernel#6.12} ;;
 	esac
 	rm -rf "$apt"
 	mkdir -p "$apt"/{lists/partial,parts} "$1"
@@ -52,6 +52,7 @@ build_kernel() {
 	local options=(
 		-o "Dir::State=$apt" -o "Dir::State::status=$apt/status" -o "Dir::Cache=$apt"
 		-o "Dir::Etc::sourcelist=$apt/sources.list" -o "Dir::Etc::sourceparts=$apt/parts"
+		-o "APT::Architecture=$arch" -o "APT::Architectures=$arch"
 	)
 	quietly apt-get "${options[@]}" --error-on=any update
 	package=$(apt-cache "${options[@]}" depends "$meta" | awk '/Depends: linux-image/ { print $2 }')
@@ -61,6 +62,10 @@ build_kernel() {
 	echo "${package#linux-image-}" >"$1/version"
 	mv "$1"/boot/vmlinuz-* "$1/vmlinuz"
 	quietly depmod -b "$1" "$(<"$1/version")"
+	[[ $arch != amd64 ]] || return 0
+	quietly env -C "$apt" apt-get "${options[@]}" download busybox-static
+	dpkg-deb -x "$apt"/busybox*.deb "$apt/busybox"
+	cp "$apt/busybox/bin/busybox" "$1"
 }
 
 # Writes an ext4 image of Debian 12 with the chosen packages to the file $1.
@@ -80,12 +85,38 @@ build_root() {
 	rm -rf --one-file-system "$tree"
 }
 
+# The same for arm64. Packages' own scripts would take many minutes under emulation, so this does
+# the little of their work that a guest needs.
+unpack_root() {
+	((EUID == 0)) || die "building a root image needs root"
+	local tree=$work/tree
+	# shellcheck disable=SC2086 # The list is split on purpose.
+	quietly "$machine/../../../packaging/arm64/unpack" "$tree" '?essential' ${packages//,/ }
+	cp "$tree/usr/share/base-passwd/passwd.master" "$tree/etc/passwd"
+	cp "$tree/usr/share/base-passwd/group.master" "$tree/etc/group"
+	cp "$tree/usr/share/libc-bin/nsswitch.conf" "$tree/etc"
+	quietly systemd-sysusers --root="$tree"
+	quietly systemd-sysusers --root="$tree" --inline 'u postgres - - /var/lib/postgresql /bin/sh'
+	systemd-id128 new >"$tree/etc/machine-id"
+	echo guest >"$tree/etc/hostname"
+	echo '127.0.0.1 localhost guest' >"$tree/etc/hosts"
+	ln -s /usr/lib/jvm/default-java/bin/java "$tree/usr/bin/java"
+	ln -s php8.2 "$tree/usr/bin/php"
+	ln -s mawk "$tree/usr/bin/awk"
+	ln -s /run "$tree/var/run"
+	mkdir -p "$tree/etc/php/8.2/cli/conf.d"
+	cp "$tree/usr/share/php8.2-opcache/opcache/opcache.ini" "$tree/etc/php/8.2/cli/conf.d"
+	quietly systemctl --root="$tree" mask getty.target systemd-{firstboot,logind,binfmt}.service
+	quietly mkfs.ext4 -q -E lazy_itable_init=0 -d "$tree" "$1" 8G
+	rm -rf --one-file-system "$tree"
+}
+
 # Writes an initramfs with `init` and the modules that it needs.
 build_initramfs() {
 	local tree=$work/initramfs version path name
 	version=$(<"$kernel_dir/version")
 	mkdir -p "$tree"/{bin,dev,modules,root}
-	cp "$(command -v busybox)" "$tree/bin/busybox"
+	if [[ $arch == amd64 ]]; then cp "$(command -v busybox)" "$tree/bin"; else cp "$kernel_dir/busybox" "$tree/bin"; fi
 	modprobe -C /dev/null -d "$kernel_dir" -S "$version" -a --show-depends "${BOOT_MODULES[@]}" |
 		awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
 		while read -r path; do
