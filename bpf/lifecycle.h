@@ -3,10 +3,11 @@
 
 #include "bpf/seen.h"
 #include "bpf/task.h"
+#include "bpf/user.h"
 
 #define MAX_UNRELEASED_THREADS 256
 /* 8 MiB, which is more than a shell has. */
-#define MIN_NOTED_PEAK_PAGES 2048
+#define MIN_NOTED_PEAK_PAGES (8 << 20 >> PAGE_SHIFT)
 
 /* The kernel's peak of a process starts at the peak of what it was before its exec. After a vfork
  * that is the parent's, so `true` can seem as large as the JVM that ran it. This holds that

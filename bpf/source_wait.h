@@ -205,3 +205,11 @@ SEC("fexit/schedule")
 int on_schedule_return(void *context) {
     return take_due_sample(context);
 }
+
+#ifdef ARCH_ARM64
+/* For kernels that refuse fexit too. It is on the first function that runs after a switch. */
+SEC("kprobe")
+int on_switch_end(void *context) {
+    return take_due_sample(context);
+}
+#endif

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "daemon/kernel/uprobe_link.h"
 
+#define KPROBE_SOURCE "/sys/bus/event_source/devices/kprobe"
 #define UPROBE_SOURCE "/sys/bus/event_source/devices/uprobe"
 
 typedef struct Hook {
@@ -101,6 +102,10 @@ void hooks_probe(Hooks *ret) {
     }
     if (btf)
         probe_block_layer(ret, btf);
+#ifdef ARCH_ARM64
+    if (btf && btf__find_by_name(btf, "btf_trace_sched_exit_tp") <= 0)
+        ret->schedule_function = MAX(btf__find_by_name_kind(btf, "schedule", BTF_KIND_FUNC), 0);
+#endif
     if (btf && btf__find_by_name(btf, UPROBE_LINK_SIGN) > 0)
         ret->with_uprobe_links = EVENTS_OF_RECORD_ONLY;
     if (access(UPROBE_SOURCE, F_OK) < 0)
@@ -135,6 +140,10 @@ void hooks_try(Hooks *hooks, EventSet events) {
     hooks->throttle_is_traceable = events & hooks->offered & EVENT_BIT(EVENT_DISK) &&
                                    hooks->throttle_function &&
                                    allows_fentry(hooks->throttle_function);
+    hooks->waits_need_kprobe = events & hooks->offered & EVENTS_OF_SWITCHES &&
+                               hooks->schedule_function && !allows_fentry(hooks->schedule_function);
+    if (hooks->waits_need_kprobe && access(KPROBE_SOURCE, F_OK) < 0)
+        refuse(hooks, EVENTS_OF_SWITCHES, "both fexit programs and kprobes (CONFIG_KPROBE_EVENTS)");
 }
 
 /* One of the programs in bpf/disk_throttle.h, or none for a kernel without I/O limits. */
@@ -149,6 +158,10 @@ static const char *throttle_program(const Hooks *hooks) {
 EventSet hooks_events_of(const Hooks *hooks, const char *program) {
     if (startswith(program, "on_throttle"))
         return streq(program, throttle_program(hooks)) ? EVENT_BIT(EVENT_DISK) : 0;
+    if (streq(program, HOOK_BY_KPROBE))
+        return hooks->waits_need_kprobe ? EVENTS_OF_SWITCHES : 0;
+    if (hooks->waits_need_kprobe && streq(program, "on_schedule_return"))
+        return 0;
     for (size_t i = 0; i < ELEMENTSOF(all_hooks); i++)
         if (streq(all_hooks[i].program, program))
             return hooks->chosen & 1ULL << i ? all_hooks[i].events : 0;

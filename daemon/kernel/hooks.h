@@ -5,6 +5,8 @@
 
 /* Stands in for the fentry program at I/O limits. */
 #define HOOK_OF_EVERY_SWITCH "on_throttled_wait"
+/* Stands in for the fexit program on the scheduler, on arm64. */
+#define HOOK_BY_KPROBE "on_switch_end"
 
 typedef struct Hooks {
     EventSet offered;
@@ -14,6 +16,8 @@ typedef struct Hooks {
     uint32_t throttle_function;  /* the BTF id of the function that applies I/O limits, or 0 */
     bool throttle_has_prefix;    /* its name begins with __, as from Linux 5.16 */
     bool throttle_is_traceable;
+    uint32_t schedule_function; /* its BTF id, where fexit on it is in doubt; or 0 */
+    bool waits_need_kprobe;
     EventSet with_uprobe_links; /* the events whose uprobes are set as in uprobe_link.h */
 } Hooks;
 

@@ -8,6 +8,11 @@
 #include "daemon/kernel/cgroup_mount.h"
 
 #define KERNEL(major, minor, patch) ((uint64_t)(major) << 32 | (uint64_t)(minor) << 16 | (patch))
+#ifdef ARCH_ARM64
+#define BUILT_FOR "aarch64"
+#else
+#define BUILT_FOR "x86_64"
+#endif
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 static uint64_t parse_kernel_version(const char *text) {
@@ -40,6 +45,19 @@ static int check_kernel_safety(Error *finding) {
                          "6.3.10 or later, or pass --allow-unsafe-kernel if yours has that fix",
                          names.release);
     return error_set(finding, 0, "Linux %s", names.release);
+}
+
+/* An emulator of programs, such as qemu-user, makes up uname() but not this file. Linux 6.1 has it.
+ */
+static int check_cpu(Error *finding) {
+    char room[32];
+    const char *kernel = file_read_start(AT_FDCWD, "/proc/sys/kernel/arch", room, sizeof(room));
+    if (kernel && !startswith(kernel, BUILT_FOR))
+        return error_set(finding, -ENOEXEC,
+                         "this retroprof is built for " BUILT_FOR ", but the kernel runs on %.*s; "
+                         "install the package or pull the image for that architecture",
+                         (int)strcspn(kernel, "\n"), kernel);
+    return error_set(finding, 0, BUILT_FOR);
 }
 
 static int check_btf(Error *finding) {
@@ -111,6 +129,7 @@ static int check_cgroups(Error *finding) {
 }
 
 const HostCheck host_checks[] = {
+    {"architecture", true, check_cpu},
     {"privileges", true, check_privileges},
     {"kernel", true, check_kernel_safety},
     {"BTF", true, check_btf},

@@ -204,6 +204,27 @@ void programs_remove_cgroup(const Programs *programs, uint64_t id) {
     (void)bpf_map_delete_elem(programs_map_fd(programs, "scope_members"), &key);
 }
 
+/* This comes before the others, as it takes a privilege that is soon given up. It does nothing
+ * until they are attached. */
+static int attach_kprobe(Programs *programs) {
+    /* Compilers rename the function when they drop its unused arguments. */
+    static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+    const struct bpf_program *program =
+        bpf_object__find_program_by_name(programs->object, HOOK_BY_KPROBE);
+    if (!program || !bpf_program__autoload(program))
+        return 0;
+    if (ARRAY_RESERVE(&programs->links, 1) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < ELEMENTSOF(names); i++) {
+        struct bpf_link *link = bpf_program__attach_kprobe(program, false, names[i]);
+        if (link) {
+            programs->links.items[programs->links.count++] = (Link){program, link};
+            return 0;
+        }
+    }
+    return negative_errno();
+}
+
 int programs_load(const ProgramsConfig *config, Programs **ret, Error *error) {
     CLEANUP(programs_freep) Programs *programs = calloc(1, sizeof(*programs));
     if (!programs)
@@ -216,6 +237,12 @@ int programs_load(const ProgramsConfig *config, Programs **ret, Error *error) {
     int r = load_what_loads(programs, config, error);
     if (r < 0)
         return r;
+    if ((r = attach_kprobe(programs)) < 0) {
+        Error problem;
+        error_format(&problem, r,
+                     "this kernel allows neither fexit programs nor a kprobe on its scheduler: %m");
+        give_up(programs, EVENTS_OF_SWITCHES, &problem);
+    }
     ARRAY_FOREACH(cgroup, &config->scope->cgroups) {
         r = programs_add_cgroup(programs, cgroup->id);
         if (r < 0)

@@ -7,12 +7,12 @@
 #include "base/cursor.h"
 
 enum {
-    RING_DATA_PAGES = 32,
+    RING_DATA_SIZE = 128 << 10, /* a whole number of pages of any size */
     RECORD_MAX_SIZE = 8192
 };
 
 static size_t ring_size(void) {
-    return (1 + RING_DATA_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    return (size_t)sysconf(_SC_PAGESIZE) + RING_DATA_SIZE;
 }
 
 int sideband_ring_map(SidebandRing *ring, int event_fd) {

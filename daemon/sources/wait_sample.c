@@ -51,7 +51,8 @@ static void drop_scheduler_frames(Sample *sample) {
     for (; sample->depth > 1; sample->depth--) {
         const Frame *leaf = sample->stack[sample->depth - 1];
         if (leaf->kind != FRAME_KERNEL || !leaf->name ||
-            !(streq(leaf->name, "schedule") || streq(leaf->name, "__schedule")))
+            !(streq(leaf->name, "schedule") || streq(leaf->name, "__schedule") ||
+              startswith(leaf->name, "finish_task_switch") || streq(leaf->name, "__switch_to")))
             break;
     }
 }

@@ -31,8 +31,10 @@ void functions_add_symbol(Functions *functions, const ElfFile *file, const ElfSy
         return;
     }
 
-    /* Hand-written assembly often gives neither type nor size. Annobin's notes start with a dot. */
+    /* Hand-written assembly often gives neither type nor size. Annobin's notes start with a dot,
+     * and ARM's marks of code and data with a dollar. */
     if ((!is_function && symbol->type != STT_NOTYPE) || symbol->name[0] == '.' ||
+        (file->machine == EM_AARCH64 && symbol->name[0] == '$') ||
         symbol->section >= file->sections.count)
         return;
     const ElfSection *section = &file->sections.items[symbol->section];

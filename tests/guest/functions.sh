@@ -71,12 +71,38 @@ assert_rare() {
 	echo "rare: $*"
 }
 
+# usage: assert_share HITS SAMPLES SHARE WITHIN
+# Likewise, with assert_share.
+assert_share() {
+	echo "share: $*"
+}
+
+# usage: sum_stacks [FILE]
+# The samples of folded stacks, which are far quicker to read than JSON.
+sum_stacks() {
+	awk '{ sum += $NF } END { print sum + 0 }' "$@"
+}
+
+# usage: has_stacks COUNT [SELECTOR]...
+has_stacks() {
+	(($(retroprof export --format folded "${@:2}" | sum_stacks) >= $1))
+}
+
+# usage: assert_whole RATE WITHIN [SELECTOR]...
+# Incomplete stacks are as rare as that. It leaves all the stacks in stacks.txt.
+assert_whole() {
+	retroprof export --format folded "${@:3}" >stacks.txt
+	grep -F '[incomplete]' stacks.txt | tee broken.txt || true
+	assert_rare "$(sum_stacks broken.txt)" "$(sum_stacks stacks.txt)" "$1" "$2"
+}
+
 # usage: property NAME [UNIT]
 property() {
 	systemctl show --value -p "$1" "${2:-retroprof}"
 }
 
 export -f fail eventually in_unit count_samples has_samples has_whole_chain sample_chain_in leads assert_rare property
+export -f assert_share sum_stacks has_stacks assert_whole
 
 names_a_new_program() {
 	in_unit warm-up /opt/workloads/chain 100

@@ -35,10 +35,13 @@ def analysis_flags(command: str) -> list[str]:
 
 
 def flags_by_file(build: Path) -> dict[Path, list[str]]:
-    """Ninja's database, unlike meson's, also has the commands that compile for BPF."""
+    """Ninja's database, unlike meson's, also has the commands that compile for BPF.
+
+    A file that is compiled for arm64 too gets the flags of its first command.
+    """
     return {
         (build / entry["file"]).resolve(): analysis_flags(entry["command"])
-        for entry in json.loads(output("ninja", "-t", "compdb", cwd=build))
+        for entry in reversed(json.loads(output("ninja", "-t", "compdb", cwd=build)))
         if " -c " in entry["command"] and entry["file"].endswith(".c")
     }
 

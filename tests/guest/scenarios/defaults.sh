@@ -2,6 +2,7 @@
 # At its defaults the service shows a lock convoy and a leak, under their functions.
 # workloads: convoy.c leak.c
 # kernels: 6.1
+# arm64: 6.1 6.12-16k
 
 systemd-run --quiet --collect --unit convoy /opt/workloads/convoy 900000 20000
 in_unit small-pages /opt/workloads/leak pages 200

@@ -2,6 +2,7 @@
 # Waits, locks, disk requests and faults show under the right function, in the right amounts.
 # workloads: waits.c disk.c
 # kernels: 5.10
+# arm64: 6.1 6.12
 
 # usage: shows FUNCTION TRUTH EVENT [SELECTOR]...
 shows() {

@@ -2,6 +2,7 @@
 # Allocation and a heap snapshot of a JVM.
 # workloads: Allocations.java
 # kernels: none
+# arm64: 6.1 6.12
 
 mkfifo orders
 retroprof record -e alloc -o alloc.rprof -- java -Xint -XX:+UseSerialGC -Xmx32m -cp /opt/workloads Allocations <orders >answers &

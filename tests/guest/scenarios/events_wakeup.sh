@@ -2,6 +2,7 @@
 # The events wakeup, run and malloc agree with what the workloads measure.
 # workloads: handover.c leak.c Convoy.java
 # kernels: none
+# arm64: 6.1 6.12
 # options: --one-thread
 #
 # Attaching to the timers' tracepoints patches code that every CPU is running. Each guest needs a core

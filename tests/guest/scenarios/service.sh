@@ -2,6 +2,7 @@
 # The service profiles the whole machine, and gives a unit's hot function with whole stacks.
 # workloads: chain.c
 # kernels: 5.10 6.1
+# arm64: 5.10
 
 [[ $(property Type) == notify ]]
 retroprof check
@@ -23,7 +24,7 @@ has_whole_chain --unit shop
 # The rest of the machine is there too, kernel frames have names, and idle time is not stored.
 has_samples 1 '.cgroup != "/system.slice/shop.service"'
 retroprof export --format folded >folded.txt
-grep -q 'do_syscall_64_\[k\]' folded.txt
+grep -qE '(do_syscall_64|el0_svc)_\[k\]' folded.txt
 if grep -E 'default_idle|native_safe_halt' folded.txt; then fail "idle time is stored"; fi
 
 # Stopping is clean, and keeps the history.
