@@ -21,7 +21,7 @@ struct unwind_row cfi_row(const CfiCommon *common, const CfiState *state) {
     /* Otherwise the CFA is the caller's sp. longjmp() has its CFA in its argument. */
     CfiRuleKind sp = state->registers[UNWIND_SP].kind;
     if (sp == CFI_OFFSET || sp == CFI_REGISTER || sp == CFI_EXPRESSION ||
-        (caller->kind == CFI_OFFSET && caller->offset >= 0))
+        (state->cfa.kind == CFI_REGISTER && state->cfa.number == 0))
         return row_of_kind(UNWIND_SWITCH);
     /* A frame that holds scalable vectors has an expression, and a frame pointer. */
     if (state->cfa.kind != CFI_REGISTER)

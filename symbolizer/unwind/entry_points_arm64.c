@@ -62,7 +62,7 @@ static void mark_start_context(const ElfFile *file, Rules *rules) {
     ARRAY_FOREACH(span, &rules->layers[RULES_EH_FRAME]) {
         uint64_t start = rules->start + span->start;
         if (span->row.kind == UNWIND_ENTRY && first_opcode(file, start) == OPCODE_PASS_X19)
-            rules_add(rules, RULES_CORRECTION, start - INSTRUCTION_SIZE - 1, start,
+            rules_add(rules, RULES_CORRECTION, start - 1, start,
                       row_of_kind(UNWIND_ENTRY));
     }
 }

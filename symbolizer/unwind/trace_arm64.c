@@ -108,7 +108,6 @@ static void jump(Trace *trace, Step from, uint64_t target) {
         push(trace, &trace->branches, (Step){target, from.state, from.is_guess});
     } else if (is_as_on_entry(&from.state)) {
         trace->tail_call = trace->address + target;
-        trace->has_exit = true;
     }
 }
 

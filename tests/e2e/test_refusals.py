@@ -1,11 +1,12 @@
 """Whatever stops a recording gets one message, with the cause and the remedy."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from support import RETROPROF, RETROPROFD, Daemon, compile_c, retroprof
-from support.environment import require_root
+from support.environment import require, require_root
 from support.process import run
 
 WITHOUT_PRIVILEGES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
@@ -118,3 +119,13 @@ def test_record_of_a_pid_that_does_not_exist(tmp_path):
     beyond_pid_max = "4194304"
     command = [RETROPROF, "record", "--pid", beyond_pid_max, "-d", "1s"]
     assert beyond_pid_max in refusal(command, 1, cwd=tmp_path)
+
+
+def test_a_kernel_of_another_architecture(retroprofd, tmp_path):
+    """As an emulator of programs shows it."""
+    setting = Path("/proc/sys/kernel/arch")
+    require(setting.exists(), "Linux 6.1, which tells its architecture")
+    (tmp_path / "arch").write_text("riscv64\n")
+    script = f'mount --bind "$0" {setting} && exec "$@"'
+    message = refusal(["unshare", "--mount", "sh", "-c", script, tmp_path / "arch", *retroprofd], 1)
+    assert "the kernel runs on riscv64" in message and "for that architecture" in message

@@ -16,7 +16,7 @@ CASES = [
     pytest.param(
         kernel, scenario, id=f"{kernel}-{scenario.stem}", marks=pytest.mark.xdist_group(kernel)
     )
-    for kernel in ["5.10", "6.1", "6.12", "6.12-16k"]
+    for kernel in ["6.1", "6.12", "6.12-16k"]
     for scenario in sorted(SCENARIOS.rglob("*.sh"))
     if kernel in declared(scenario, "arm64")
 ]

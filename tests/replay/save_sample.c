@@ -2,6 +2,7 @@
  *
  * Stops a thread for a moment, prints its stack as replay_sample will, and saves the sample. It
  * parses the process's files without a sandbox, so use it on the tests' own workloads only. */
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -51,10 +52,20 @@ static void write_memory(Buffer *out) {
     }
 }
 
+/* The vDSO has no file, but is the same in every process. */
+static int open_file(const KernelMapping *mapping) {
+    if (mapping->path[0] == '/')
+        return open(mapping->path, O_RDONLY);
+    int fd = memfd_create("vdso", 0);
+    (void)file_write_all(fd, (const void *)getauxval(AT_SYSINFO_EHDR), mapping->end - mapping->start);
+    return fd;
+}
+
 static const Index *index_of(const KernelMapping *mapping, uint64_t *ret_bias) {
-    Index **index = mapping->path[0] == '/' ? table_ensure(&indexes, mapping->path) : NULL;
+    bool is_elf = mapping->path[0] == '/' || streq(mapping->path, "[vdso]");
+    Index **index = is_elf ? table_ensure(&indexes, mapping->path) : NULL;
     if (index && !*index) {
-        CLEANUP(closep) int in = open(mapping->path, O_RDONLY), out = memfd_create("index", 0);
+        CLEANUP(closep) int in = open_file(mapping), out = memfd_create("index", 0);
         CLEANUP(elf_file_clear) ElfFile file = {0};
         CLEANUP(file_view_close) Cursor bytes = {0};
         if (file_view_open(in, &bytes) >= 0 && elf_file_parse(&file, bytes) >= 0 &&

@@ -12,6 +12,24 @@ BUILD = ROOT / "build-arm64"
 COMPILER = "aarch64-linux-gnu-gcc"
 WITHOUT_RULES = ["-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 
+# The samples in tests/replay/samples/arm64: the command of each, and frames that its stack has in
+# this order. The first is the outermost, and the last is where it was stopped.
+SAVED = {
+    "native": ("chain 600000", "_start main chain_outer chain_middle chain_leaf"),
+    "without-rules": ("chain-bare 600000", "_start main chain_outer chain_middle chain_leaf"),
+    "signal": (
+        "shapes signal_stack 600000",
+        "_start main shape_signal_stack __kernel_rt_sigreturn handler leaf",
+    ),
+    "vdso": ("shapes vdso 600000", "_start main shape_vdso __kernel_clock_gettime"),
+    "realigned": ("shapes realigned 600000", "_start main shape_realigned leaf"),
+    "go": ("split-go", "runtime.goexit runtime.main main.main main.threeQuarters main.burn"),
+    "go-across-stacks": (
+        "crossing-go",
+        "runtime.goexit main.main runtime.cgocallback main.called_back runtime.nanotime1",
+    ),
+}
+
 
 def compile_signed(name: str, *flags: str) -> Path:
     """With signed return addresses, as newer distributions build everything."""

@@ -2,7 +2,7 @@
 # The service profiles the whole machine, and gives a unit's hot function with whole stacks.
 # workloads: chain.c
 # kernels: 5.10 6.1
-# arm64: 5.10
+# arm64: 6.12-16k
 
 [[ $(property Type) == notify ]]
 retroprof check
