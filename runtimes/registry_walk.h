@@ -19,7 +19,7 @@
 #pragma once
 
 #include "runtimes/dotnet/walk_step_x86_64.h"
-#include "runtimes/hotspot/walk_step_x86_64.h"
+#include "runtimes/hotspot/walk_frames_x86_64.h"
 #include "runtimes/php/walk_pass_x86_64.h"
 #include "runtimes/ruby/walk_pass_x86_64.h"
 #include "runtimes/v8/walk_step_x86_64.h"

@@ -1,7 +1,7 @@
 #include "runtimes/hotspot/compiled_code.h"
 
 #include "base/units.h"
-#include "runtimes/hotspot/loop_end_x86_64.h"
+#include "runtimes/hotspot/loop_end.h"
 #include "runtimes/jruby/loops.h"
 
 #define DEBUG_INFORMATION_MAX_SIZE (4 * MIB)

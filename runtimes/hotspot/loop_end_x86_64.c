@@ -1,4 +1,4 @@
-#include "runtimes/hotspot/loop_end_x86_64.h"
+#include "runtimes/hotspot/loop_end.h"
 
 #include "base/cursor.h"
 

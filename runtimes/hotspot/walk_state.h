@@ -42,7 +42,7 @@ struct hotspot_walk {
     struct hotspot_layout layout;
     __u64 exact_sp;    /* what the last Java frame said its caller's sp is */
     __u64 collections; /* as hotspot_count_collections(), once a frame needs it */
-    /* Within a virtual thread's frames in the heap: see walk_frozen_x86_64.h. */
+    /* Within a virtual thread's frames in the heap: see walk_frozen.h. */
     __u64 chunk, chunk_end;
     __u64 first_pc,
         yield_pc; /* the first frame's if it called the VM, and that of a yield's caller */

@@ -4,7 +4,7 @@
  * comes with a detail that no successor shares: a compile id, or a Method's fingerprint. */
 #pragma once
 
-#include "runtimes/hotspot/walk_caller_x86_64.h"
+#include "runtimes/hotspot/walk_caller.h"
 
 #define MEMO_ADDRESS_BITS 48
 #define MEMO_ADDRESS_MASK ((1ULL << MEMO_ADDRESS_BITS) - 1)

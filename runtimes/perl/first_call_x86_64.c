@@ -1,4 +1,4 @@
-#include "runtimes/perl/first_call_x86_64.h"
+#include "runtimes/perl/first_call.h"
 
 #include "arch/x86_64/instruction.h"
 

@@ -1,6 +1,6 @@
 #include "runtimes/perl/inspect.h"
 
-#include "runtimes/perl/first_call_x86_64.h"
+#include "runtimes/perl/first_call.h"
 #include "runtimes/perl/versions.h"
 
 #define LOOP "Perl_runops_standard"

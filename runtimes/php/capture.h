@@ -5,7 +5,7 @@
 #pragma once
 
 #include "runtimes/php/capture_generators.h"
-#include "runtimes/php/capture_running_x86_64.h"
+#include "runtimes/php/capture_running.h"
 
 /* Returns an enum capture_status, as the next two do. */
 WALK_FUNCTION int php_capture_frame(walk_ref ref) {

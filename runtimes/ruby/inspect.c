@@ -1,6 +1,6 @@
 #include "runtimes/ruby/inspect.h"
 
-#include "runtimes/ruby/code_x86_64.h"
+#include "runtimes/ruby/code.h"
 
 /* How the names start of the functions that only execute bytecode or pass a call on. */
 static const char *const dispatchers[] = {

@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "runtimes/hotspot/loop_end_x86_64.h"
+#include "runtimes/hotspot/loop_end.h"
 #include "runtimes/hotspot/vm.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "runtimes/ruby/code_x86_64.h"
+#include "runtimes/ruby/code.h"
 
 #include "arch/x86_64/instruction.h"
 #include "runtimes/loop_parts.h"

@@ -2,12 +2,12 @@
  *
  * A compiled frame has the size that its blob states, with the caller's rbp and the return address
  * at the top. An interpreted frame hangs on rbp, and notes its Method and its caller's sp. That is
- * exact for a frame that called another Java frame. For any other, walk_caller_x86_64.h tests
+ * exact for a frame that called another Java frame. For any other, walk_caller.h tests
  * the answer and looks further.
  */
 #pragma once
 
-#include "runtimes/hotspot/walk_frozen_x86_64.h"
+#include "runtimes/hotspot/walk_frozen.h"
 
 #define STUB_MAX_PUSHES 6
 /* A stub builds a frame of up to this size in one step, and a larger one register by register. */
