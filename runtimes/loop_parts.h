@@ -1,10 +1,7 @@
 /* Finds the parts of an interpreter's loop in its file. This runs in the sandbox. */
 #pragma once
 
-#include "symbolizer/inspection.h"
-
-/* The function that `address` lies in, or NULL. */
-Function *inspected_function_at(const InspectedFile *file, uint64_t address);
+#include "runtimes/code_reader.h"
 
 /* Compilers move the loop's rare paths elsewhere, where a stripped file has no name for them. This
  * gives them ROLE_LOOP too. */

@@ -18,14 +18,21 @@
  *   int NAME_step_in_code(walk_ref ref, struct walk *walk);   with `code` filled */
 #pragma once
 
+#include "runtimes/hotspot/walk_step.h"
+#include "runtimes/v8/walk_step.h"
+
+#ifdef ARCH_ARM64
+#include "runtimes/php/walk_pass_arm64.h"
+#include "runtimes/ruby/walk_pass_arm64.h"
+#define FOR_EACH_PASSER(X) X(RUNTIME_PHP, php) X(RUNTIME_RUBY, ruby)
+#else
 #include "runtimes/dotnet/walk_step_x86_64.h"
-#include "runtimes/hotspot/walk_frames_x86_64.h"
 #include "runtimes/php/walk_pass_x86_64.h"
 #include "runtimes/ruby/walk_pass_x86_64.h"
-#include "runtimes/v8/walk_step_x86_64.h"
+#define FOR_EACH_PASSER(X) X(RUNTIME_PHP, php) X(RUNTIME_RUBY, ruby) X(RUNTIME_DOTNET, dotnet)
+#endif
 
 #define FOR_EACH_STEPPER(X) X(RUNTIME_HOTSPOT, hotspot)
-#define FOR_EACH_PASSER(X) X(RUNTIME_PHP, php) X(RUNTIME_RUBY, ruby) X(RUNTIME_DOTNET, dotnet)
 #define FOR_EACH_CODE_STEPPER(X) X(RUNTIME_V8, v8)
 
 WALK_INLINE void stepper_begin(walk_ref ref, struct walk *walk) {

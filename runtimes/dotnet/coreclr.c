@@ -1,5 +1,7 @@
 #include "runtimes/dotnet/coreclr.h"
 
+#include "arch/instruction.h"
+
 #define VERSION_MARK "@(#)Version "
 #define OLDEST_VERSION 8
 #define MAX_VERSION_DIGITS 4
@@ -83,6 +85,8 @@ void coreclr_title(Cursor facts, Buffer *out) {
 int coreclr_lay_out(const RuntimeFile *file, Remote *memory, struct dotnet_layout *ret,
                     Error *error) {
     CoreclrFacts facts = read_facts(file->facts);
+    if (ARCH_ELF_MACHINE != EM_X86_64)
+        return error_set(error, -EPROTO, "retroprof reads .NET's frames only on x86-64");
     if (!facts.globals)
         return error_set(error, -EPROTO, CORECLR_LIBRARY " exports no g_dacTable");
     if (!facts.major)

@@ -2,9 +2,6 @@
 
 #include "base/cursor.h"
 
-/* A loop that is longer than this gains nothing from a few bytes more. */
-#define LOOP_MAX_SIZE 4096
-
 /* test [rip + disp32], eax, or test [reg], eax */
 static size_t poll_size(const uint8_t *text) {
     size_t prefix = text[0] == 0x41;

@@ -8,7 +8,6 @@ runtime_sources += files(
   'java_threads.c',
   'libjvm.c',
   'locks.c',
-  'loop_end_x86_64.c',
   'method_lines.c',
   'methods.c',
   'origin.c',

@@ -10,6 +10,15 @@
 #define CODE_CACHE_MAX_SIZE (4 * GIB)
 #define MAX_SEGMENT_SHIFT 16
 
+static void lay_out_interpreter(unsigned release, struct hotspot_layout *layout) {
+#ifdef ARCH_ARM64
+    layout->bytecode_slot = release == 8 ? -7 : -9;
+    layout->sender_register = release < 20 ? 13 : 19;
+#else
+    layout->bytecode_slot = release == 8 ? -7 : -8;
+#endif
+}
+
 int vm_open(int memory_fd, const VmLibrary *library, Vm **ret, Error *error) {
     CLEANUP(vm_freep) Vm *vm = calloc(1, sizeof(*vm));
     if (!vm)
@@ -29,7 +38,7 @@ int vm_open(int memory_fd, const VmLibrary *library, Vm **ret, Error *error) {
         return r;
     uint64_t version = vm->schema.major_version;
     vm->release = version ? remote_uint(&vm->remote, version, sizeof(uint32_t)) : 8;
-    vm->layout.bytecode_slot = vm->release == 8 ? -7 : -8;
+    lay_out_interpreter(vm->release, &vm->layout);
     *ret = TAKE_PTR(vm);
     return 0;
 }

@@ -6,6 +6,10 @@
 /* A segment map leads back up to 254 segments at a time, but less where blocks were merged. */
 #define HOTSPOT_MAX_HOPS 128
 
+/* What hotspot_call_target() gives where it has no address. */
+#define CALL_NONE 0
+#define CALL_INDIRECT 1
+
 WALK_INLINE bool hotspot_in_code(const struct walk *walk, __u64 address) {
     return address >= hotspot_of(walk)->layout.code_start &&
            address < hotspot_of(walk)->layout.code_end;

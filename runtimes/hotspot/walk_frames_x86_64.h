@@ -1,10 +1,7 @@
-/* From one frame in HotSpot's code cache to its caller's.
+/* Leaves HotSpot's interpreted frames, compiled frames and stubs on x86-64.
  *
- * A compiled frame has the size that its blob states, with the caller's rbp and the return address
- * at the top. An interpreted frame hangs on rbp, and notes its Method and its caller's sp. That is
- * exact for a frame that called another Java frame. For any other, walk_caller.h tests
- * the answer and looks further.
- */
+ * A return address is always on the stack, or briefly in a register. Where a frame is in doubt,
+ * the instructions at the pc suggest its slot, and else the slots are tried in turn. */
 #pragma once
 
 #include "runtimes/hotspot/walk_frozen.h"
@@ -12,18 +9,58 @@
 #define STUB_MAX_PUSHES 6
 /* A stub builds a frame of up to this size in one step, and a larger one register by register. */
 #define STUB_SMALL_FRAME 64
-/* No compiled method has so small a frame as the one by which a virtual thread yields. */
-#define YIELD_FRAME_SIZE (2ULL * WORD_SIZE)
+/* Room for every vector register, which a collector's barrier may save. */
+#define HOTSPOT_SEARCH_WORDS 384
 
-/* Returns through the two words at the top of a frame, which must lead to generated code. */
-WALK_INLINE int hotspot_return(walk_ref ref, struct walk *walk, __u64 saved_fp_at, __u64 sp) {
-    __u64 pc, fp;
-    WALK_TRY(walk_read_stack(ref, saved_fp_at + WORD_SIZE, &pc));
-    if (!hotspot_in_code(walk, pc))
-        return WALK_RUNTIME_FRAME;
-    WALK_TRY(walk_read_stack(ref, saved_fp_at, &fp));
-    walk_return(walk, pc, sp, fp);
-    return WALK_GO_ON;
+/* HotSpot's code keeps no register for its caller. */
+WALK_INLINE void hotspot_forget_registers(struct walk *walk) {
+    walk->position.rbx_address = 0;
+}
+
+/* Tries `slot` for the return address. The caller's rbp is in the word below it or still in the
+ * register; which of them matters only to an interpreted caller, and that can tell. */
+WALK_INLINE bool hotspot_try_slot(walk_ref ref, struct walk *walk, __u64 slot, bool likely_saved) {
+    __u64 pc = hotspot_stack_word(ref, slot, 0), fp = hotspot_fp(walk);
+    __u64 saved = slot > hotspot_sp(walk) ? hotspot_stack_word(ref, slot, -1) : fp;
+    return hotspot_try_caller(ref, pc, slot + WORD_SIZE, likely_saved ? saved : fp) ||
+           (saved != fp &&
+            hotspot_try_caller(ref, pc, slot + WORD_SIZE, likely_saved ? fp : saved));
+}
+
+WALK_FUNCTION int hotspot_try_code_slot(walk_ref ref, __u64 slot) {
+    struct walk *walk = walk_get(ref);
+    return walk && hotspot_in_code(walk, hotspot_stack_word(ref, slot, 0)) &&
+           hotspot_try_slot(ref, walk, slot,
+                            hotspot_of(walk)->current.is_java ||
+                                slot == hotspot_fp(walk) + WORD_SIZE);
+}
+
+/* The same if the call went straight to the current blob, which leaves little doubt. */
+WALK_INLINE bool hotspot_try_direct_call(walk_ref ref, struct walk *walk, __u64 slot) {
+    const struct hotspot_blob *callee = &hotspot_of(walk)->current;
+    __u64 pc = hotspot_stack_word(ref, slot, 0);
+    return hotspot_in_code(walk, pc) && hotspot_read_text(ref, walk, pc) &&
+           hotspot_call_target(walk, pc) - callee->start <= walk->position.pc - callee->start &&
+           hotspot_try_code_slot(ref, slot);
+}
+
+/* Tries the slots from `slot` up to `end` for a caller in generated code. */
+WALK_INLINE bool hotspot_search(walk_ref ref, __u64 slot, __u64 end) {
+    for (int i = 0; i < HOTSPOT_SEARCH_WORDS && slot < end; i++, slot += WORD_SIZE)
+        if (hotspot_try_code_slot(ref, slot))
+            return true;
+    return false;
+}
+
+/* Adapters and the interpreter's entry move the arguments about. Meanwhile r13 holds the caller's
+ * sp, and the return address is in rax or on top of the stack. */
+WALK_INLINE bool hotspot_try_sender_register(walk_ref ref, struct walk *walk) {
+    __u64 sender_sp = walk->position.registers[UNWIND_R13];
+    return is_just_above(sender_sp, hotspot_sp(walk)) &&
+           (hotspot_try_caller(ref, hotspot_stack_word(ref, hotspot_sp(walk), 0), sender_sp,
+                               hotspot_fp(walk)) ||
+            hotspot_try_caller(ref, walk->position.registers[UNWIND_RAX], sender_sp,
+                               hotspot_fp(walk)));
 }
 
 /* Between a method's entry and its push of rbp. */
@@ -82,25 +119,6 @@ WALK_INLINE bool hotspot_leave_doubtful_method(walk_ref ref, struct walk *walk, 
            hotspot_search(ref, sp + depth + WORD_SIZE, ~0ULL);
 }
 
-/* Whether a Java frame below has said where this one's sp is. */
-WALK_INLINE bool has_exact_sp(const struct walk *walk) {
-    return !walk->position.interrupted && hotspot_sp(walk) == hotspot_of(walk)->exact_sp;
-}
-
-/* Takes the step that an earlier walk took from here, if the same compilation is still in place.
- * Returns whether it did. */
-WALK_INLINE bool repeat_call_site(walk_ref ref, struct walk *walk) {
-    struct walk_memo memo;
-    if (!has_exact_sp(walk) || !recall_call_site(ref, walk, &memo))
-        return false;
-    __u64 top = hotspot_sp(walk) + call_site_frame_size(&memo);
-    if (hotspot_return(ref, walk, top - 2ULL * WORD_SIZE, top) != WALK_GO_ON)
-        return false;
-    push_call_site(walk, &memo);
-    hotspot_of(walk)->exact_sp = top;
-    return true;
-}
-
 WALK_INLINE int unwind_compiled(walk_ref ref, struct walk *walk) {
     const struct hotspot_blob *blob = &hotspot_of(walk)->current;
     __u64 sp = hotspot_sp(walk), pc = walk->position.pc;
@@ -120,9 +138,7 @@ WALK_INLINE int unwind_compiled(walk_ref ref, struct walk *walk) {
     if (!(exact && hotspot_return(ref, walk, top - 2ULL * WORD_SIZE, top) == WALK_GO_ON) &&
         !hotspot_leave_doubtful_method(ref, walk, depth))
         WALK_TRY(hotspot_return(ref, walk, top - 2ULL * WORD_SIZE, top));
-    hotspot_of(walk)->exact_sp = hotspot_sp(walk);
-    if (blob->frame_size == YIELD_FRAME_SIZE && !hotspot_of(walk)->yield_pc)
-        hotspot_of(walk)->yield_pc = walk->position.pc;
+    hotspot_note_caller(walk);
     return WALK_GO_ON;
 }
 
@@ -165,9 +181,7 @@ WALK_INLINE int hotspot_leave_upcall(walk_ref ref, struct walk *walk) {
 WALK_INLINE int unwind_stub(walk_ref ref, struct walk *walk) {
     const struct hotspot_blob *blob = &hotspot_of(walk)->current;
     __u64 sp = hotspot_sp(walk), fp = hotspot_fp(walk), top = sp + blob->frame_size;
-    walk_note_transient(ref, blob->name);
-    WALK_TRY(walk_push(walk, WORD_JAVA_STUB, blob->name));
-    WALK_TRY(walk_push(walk, WORD_DETAIL, walk_address(walk)));
+    WALK_TRY(hotspot_push_stub(ref, walk));
 
     if (blob->is_upcall)
         return hotspot_leave_upcall(ref, walk);
@@ -195,59 +209,4 @@ WALK_INLINE int unwind_stub(walk_ref ref, struct walk *walk) {
         if (hotspot_try_slot(ref, walk, sp + pushed * WORD_SIZE, true))
             return WALK_GO_ON;
     return WALK_RUNTIME_FRAME;
-}
-
-WALK_FUNCTION int unwind_hotspot(walk_ref ref) {
-    struct walk *walk = walk_get(ref);
-    if (!walk)
-        return WALK_RUNTIME_FRAME;
-    struct hotspot_walk *hotspot = hotspot_of(walk);
-    walk->position.rbx_address = 0;
-
-    if (hotspot_in_interpreter(walk, walk->position.pc))
-        return unwind_interpreted(ref, walk);
-    if (walk->position.pc == hotspot->layout.call_stub_return) {
-        WALK_TRY(walk_push(walk, WORD_JAVA_STUB, HOTSPOT_STUB_CALL));
-        return follow_frame_pointer(ref, walk, WALK_RUNTIME_FRAME);
-    }
-    if (!hotspot_find_blob(ref, walk->position.pc)) {
-        WALK_TRY(walk_push(walk, WORD_GENERATED, walk_address(walk)));
-        return WALK_RUNTIME_FRAME;
-    }
-
-    /* The VM is moving a virtual thread's frames between the stack and the heap. */
-    if (hotspot->found.serves_continuations) {
-        WALK_TRY(walk_push(walk, WORD_JAVA_STUB, HOTSPOT_STUB_VIRTUAL_THREAD));
-        /* A Java frame returns here only where the layout does not lead to the rest. */
-        return has_exact_sp(walk) ? WALK_RUNTIME_FRAME : WALK_WHOLE;
-    }
-    hotspot->current = hotspot->found;
-    return hotspot->current.is_java ? unwind_compiled(ref, walk) : unwind_stub(ref, walk);
-}
-
-WALK_INLINE void hotspot_begin(walk_ref ref, struct walk *walk) {
-    struct hotspot_walk *hotspot = hotspot_of(walk);
-    hotspot->collections = hotspot->exact_sp = hotspot->chunk = hotspot->first_pc =
-        hotspot->yield_pc = 0;
-    /* A thread's name can be read only while it lives. */
-    walk_note_transient(ref, (__u64)walk->sample.task.tid << 32);
-}
-
-WALK_INLINE bool hotspot_owns(const struct walk *walk) {
-    return hotspot_in_code(walk, walk->position.pc);
-}
-
-WALK_INLINE int hotspot_step(walk_ref ref, struct walk *walk) {
-    struct hotspot_walk *hotspot = hotspot_of(walk);
-    if (hotspot->chunk)
-        return hotspot_step_frozen(ref);
-    if (!hotspot->first_pc)
-        hotspot->first_pc = walk->position.interrupted ? ~0ULL : walk->position.pc;
-    if (walk->position.pc == hotspot->layout.chunks.return_barrier && !walk->position.interrupted)
-        return hotspot_find_frozen(ref);
-    return repeat_call_site(ref, walk) ? WALK_GO_ON : unwind_hotspot(ref);
-}
-
-WALK_INLINE __u64 hotspot_stamp(walk_ref ref, struct walk *walk) {
-    return hotspot_count_collections(ref, walk);
 }

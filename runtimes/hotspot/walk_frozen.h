@@ -10,7 +10,6 @@
 
 #include "runtimes/hotspot/walk_words.h"
 
-#define INTERPRETER_LOCALS (-7)
 /* The arguments of the last frame lie between it and the Continuation. */
 #define FROZEN_SEARCH_STEPS 64
 #define FROZEN_MAX_EMPTY_CHUNKS 4
@@ -56,7 +55,7 @@ WALK_FUNCTION int hotspot_enter_chunk(walk_ref ref, __u64 chunk) {
     if (first == end)
         return WALK_GO_ON;
     /* A chunk notes the pc of its first frame too, so this tells it from any other object. */
-    __u64 pc = hotspot_stack_word(ref, hotspot->exact_sp, -1);
+    __u64 pc = hotspot_return_address(ref, walk, hotspot->exact_sp, -1);
     if (!hotspot_in_code(walk, pc) || pc != frozen_field(ref, chunk + chunks->pc))
         return WALK_RUNTIME_FRAME;
     walk_return(walk, pc, hotspot->exact_sp, 0);
@@ -149,7 +148,7 @@ WALK_FUNCTION int hotspot_step_frozen(walk_ref ref) {
                  ? leave_frozen_interpreted(ref, walk, &sp)
                  : leave_frozen_compiled(ref, walk, &sp));
     if (sp) {
-        walk_return(walk, hotspot_stack_word(ref, sp, -1), sp, 0);
+        walk_return(walk, hotspot_return_address(ref, walk, sp, -1), sp, 0);
         return hotspot_in_code(walk, walk->position.pc) ? WALK_GO_ON : WALK_RUNTIME_FRAME;
     }
     int status = hotspot_follow_chunks(ref, hotspot->chunk + hotspot->layout.chunks.parent);

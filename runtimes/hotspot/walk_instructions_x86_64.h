@@ -11,8 +11,13 @@
 /* How a stub takes the return address of a call that threw. */
 #define POP_RDX 0x5a
 
-#define CALL_NONE 0
-#define CALL_INDIRECT 1
+/* In an interpreted frame, in words from rbp. */
+#define INTERPRETER_MIRROR (-4) /* from JDK 9 on */
+#define INTERPRETER_LOCALS (-7)
+
+/* A return address is on the stack, just below its frame. */
+#define RETURN_ADDRESS_PLACES_CALLER true
+#define CALLS_USE_TRAMPOLINES false
 
 WALK_INLINE bool hotspot_read_text(walk_ref ref, struct walk *walk, __u64 pc) {
     return walk_read_memory(ref, pc - TEXT_BEFORE, hotspot_of(walk)->text,

@@ -61,6 +61,13 @@ WALK_INLINE int hotspot_push_compiled(walk_ref ref, struct walk *walk, __u64 off
     return walk_push(walk, WORD_DETAIL, compiled_detail(blob, offset));
 }
 
+WALK_INLINE int hotspot_push_stub(walk_ref ref, struct walk *walk) {
+    const struct hotspot_blob *blob = &hotspot_of(walk)->current;
+    walk_note_transient(ref, blob->name);
+    WALK_TRY(walk_push(walk, WORD_JAVA_STUB, blob->name));
+    return walk_push(walk, WORD_DETAIL, walk_address(walk));
+}
+
 /* A call site's memo: the frame's size in words above its blob's address, and then its detail. */
 WALK_INLINE void remember_call_site(walk_ref ref, const struct walk *walk) {
     const struct hotspot_blob *blob = &hotspot_of(walk)->current;

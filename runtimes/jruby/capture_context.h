@@ -6,6 +6,7 @@
 #pragma once
 
 #include "runtimes/jruby/capture_state.h"
+#include "runtimes/thread_record.h"
 
 #define JRUBY_COLUMNS 64
 #define JRUBY_SEARCH_PAUSE_BITS 30
@@ -69,7 +70,7 @@ WALK_FUNCTION int jruby_find_locals(walk_ref ref) {
         return 0;
     struct jruby_capture *jruby = jruby_of(walk);
     const struct jruby_layout *layout = jruby_layout_of(walk);
-    __u64 java_thread = jruby_word(ref, walk->capture.thread_pointer + layout->java_thread);
+    __u64 java_thread = jruby_word(ref, own_thread_record(ref, walk) + layout->java_thread);
     __u64 thread = jruby_word(ref, java_thread + layout->thread);
     if (!jruby_load(ref, layout->thread_is_handle ? jruby_word(ref, thread) : thread) ||
         !jruby_load_from(ref, walk, jruby->object + layout->thread_locals) ||

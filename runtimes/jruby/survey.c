@@ -8,8 +8,8 @@
 #define MAX_POSTPONEMENTS 16
 #define NO_CONTEXT "no thread leads to a ThreadContext"
 #define MAX_SLOTS_PER_TRY 16384
-/* HotSpot keeps a thread's JavaThread under a pthread key, whose value the C library has near the
- * thread pointer. */
+/* HotSpot keeps a thread's JavaThread under a pthread key, whose value the C library has in its
+ * record of the thread. */
 #define THREAD_BLOCK_SIZE 2048
 
 typedef struct Search {

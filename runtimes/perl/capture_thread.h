@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtimes/perl/capture_state.h"
-#include "runtimes/perl/thread_key_x86_64.h"
+#include "runtimes/perl/thread_key.h"
 
 #define PERL_THREAD_MEMO_MARK (1ULL << 61) /* no pc has it */
 

@@ -1,10 +1,12 @@
 #include "runtimes/perl/inspect.h"
 
-#include "runtimes/perl/first_call.h"
+#include "arch/instruction.h"
+#include "runtimes/code_reader.h"
 #include "runtimes/perl/versions.h"
 
 #define LOOP "Perl_runops_standard"
 #define MAX_OPS 512
+#define MAX_BYTES_BEFORE_CALL 256
 #define MAX_OPTIONS_SIZE 2048
 
 /* The starts of the names of functions that only execute an op or pass a call on. */
@@ -49,19 +51,28 @@ static void mark_ops(const InspectedFile *file) {
     }
 }
 
+/* The address of the callee, or of the pointer to it. 0 if there is no such call near the start. */
+static uint64_t first_callee(const InspectedFile *file, const Function *function) {
+    CodeReader reader = code_reader_of(file, function);
+    while (reader.offset < MAX_BYTES_BEFORE_CALL && code_reader_next(&reader))
+        if (reader.flow == CODE_CALLS || reader.flow == CODE_CALLS_POINTER)
+            return reader.target ?: reader.variable;
+    return 0;
+}
+
 /* An eval within a callback goes through docatch(), which runs the rest of the callback in a
  * further loop. In a stripped file it is known by starting with setjmp(), as perl_run() does. */
 static void mark_docatch(const InspectedFile *file) {
     const Function *run = functions_find(file->functions, inspected_symbol(file, "perl_run"));
-    uint64_t setjmp_target = run ? perl_first_callee(file->elf, run) : 0;
+    uint64_t setjmp_target = run ? first_callee(file, run) : 0;
     ARRAY_FOREACH(function, &file->functions->list)
         if (setjmp_target && function->role == ROLE_MACHINERY &&
-            perl_first_callee(file->elf, function) == setjmp_target)
+            first_callee(file, function) == setjmp_target)
             function->role = ROLE_REENTRY;
 }
 
 bool perl_inspect(const InspectedFile *file, Buffer *facts) {
-    if (file->elf->machine != EM_X86_64 || file->elf->word_size != sizeof(uint64_t) ||
+    if (file->elf->machine != ARCH_ELF_MACHINE || file->elf->word_size != sizeof(uint64_t) ||
         !inspected_symbol(file, LOOP))
         return false;
     PerlFacts found = {

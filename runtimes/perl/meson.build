@@ -1,1 +1,1 @@
-runtime_sources += files('first_call_x86_64.c', 'frame_name.c', 'inspect.c', 'perl.c', 'versions.c')
+runtime_sources += files('frame_name.c', 'inspect.c', 'perl.c', 'versions.c')

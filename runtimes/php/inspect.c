@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "arch/instruction.h"
 #include "runtimes/loop_parts.h"
 #include "runtimes/php/loop_frame.h"
 #include "runtimes/php/versions.h"
@@ -105,7 +106,7 @@ static void find_loop_frame(const InspectedFile *file, uint64_t loop, struct php
 }
 
 bool php_inspect(const InspectedFile *file, Buffer *facts) {
-    if (file->elf->machine != EM_X86_64 || file->elf->word_size != sizeof(uint64_t))
+    if (file->elf->machine != ARCH_ELF_MACHINE || file->elf->word_size != sizeof(uint64_t))
         return false;
     uint64_t loop = inspected_symbol(file, LOOP);
     if (!loop || !inspected_symbol(file, "zend_execute_ex"))

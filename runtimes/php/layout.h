@@ -63,7 +63,7 @@ struct php_loop_frame {
         __s32 start; /* from `body` */
         __u32 size;
     } launchers[PHP_LAUNCHER_COUNT]; /* all empty if the frame is not known */
-    __u32 size;                      /* without the return address */
+    __u32 size;                      /* up to the return address */
     __u32 has_frame_pointer;
 };
 

@@ -5,36 +5,11 @@
  * the names, since compiled code keeps PHP's frames as the interpreter does. */
 #pragma once
 
-#include "runtimes/php/layout.h"
 #include "runtimes/php/walk_regex_x86_64.h"
 
 /* Code that calls a helper may have moved the stack pointer, most of all to leave a trace, for
  * which it saves every register. */
 #define PHP_JIT_MAX_PUSHED_WORDS 40
-
-_Static_assert(sizeof(struct php_layout) <= STEP_LAYOUT_SIZE, "it must fit");
-
-WALK_INLINE const struct php_layout *php_layout_of(const struct walk *walk) {
-    return (const struct php_layout *)walk->step_state;
-}
-
-/* Moves into the loop if its frame starts at `sp`, going by the return address that it then has.
- * Returns whether it did. */
-WALK_FUNCTION int php_enter_loop_at(walk_ref ref, __u64 sp) {
-    struct walk *walk = walk_get(ref);
-    if (!walk)
-        return false;
-    const struct php_loop_frame *loop = &php_layout_of(walk)->loop;
-    __u64 slot = sp + loop->size, distance = php_stack_word(ref, slot) - loop->body;
-    for (int i = 0; i < PHP_LAUNCHER_COUNT; i++) {
-        if (distance - loop->launchers[i].start >= loop->launchers[i].size)
-            continue;
-        __u64 fp = walk->position.registers[UNWIND_RBP];
-        walk_return(walk, loop->body, sp, loop->has_frame_pointer ? slot - WORD_SIZE : fp);
-        return true;
-    }
-    return false;
-}
 
 WALK_INLINE bool php_leave_jit(walk_ref ref, struct walk *walk) {
     __u64 sp = walk->position.registers[UNWIND_RSP];

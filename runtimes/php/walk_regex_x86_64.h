@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "arch/x86_64/step.h"
+#include "runtimes/php/walk_loop.h"
 
 #define REGEX_FRAME_MAX_SIZE (128 << 10)
 /* The code saves six registers below its return address, and rbp is the fifth. */
@@ -23,12 +23,6 @@ enum regex_argument {
     REGEX_SUBJECT,
     REGEX_SUBJECT_END
 };
-
-/* The word at `address`, or 0. */
-WALK_INLINE __u64 php_stack_word(walk_ref ref, __u64 address) {
-    __u64 word = 0;
-    return walk_read_stack(ref, address, &word) == WALK_GO_ON ? word : 0;
-}
 
 WALK_FUNCTION int regex_has_arguments_at(walk_ref ref, __u64 address) {
     const struct walk *walk = walk_get(ref);

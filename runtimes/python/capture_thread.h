@@ -1,12 +1,13 @@
 /* Finds the innermost Python frame of the sampled thread.
  *
  * Each interpreter lists its thread states, and each of those has the pthread_self() of its thread,
- * which glibc and musl both make the thread pointer. So this needs to know nothing of the C library
+ * which glibc and musl both keep at the thread pointer. So this needs to know nothing of the C library
  * or of thread-local storage. A thread with frames in several interpreters gets those of the
  * newest, which comes first. */
 #pragma once
 
 #include "runtimes/python/capture_state.h"
+#include "runtimes/thread_record.h"
 
 /* A thread's state is searched for among this many. One that has none, or runs no Python code,
  * would go through them all at every sample. So that is done once a second, and in between only the
@@ -26,7 +27,7 @@ WALK_FUNCTION int python_try_thread(walk_ref ref, __u64 thread) {
     const struct python_layout *layout = &python->layout;
     if (!walk_read_memory(ref, thread, python->bytes, PYTHON_THREAD_BYTES))
         return false;
-    if (python_field(python, layout->thread.id) != walk->capture.thread_pointer)
+    if (!is_own_thread_record(walk, python_field(python, layout->thread.id)))
         return true;
 
     python->own_thread = thread;

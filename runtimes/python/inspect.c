@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "arch/instruction.h"
 #include "runtimes/loop_parts.h"
 #include "runtimes/python/versions.h"
 
@@ -83,7 +84,7 @@ static void inspect_greenlet(const InspectedFile *file) {
 }
 
 bool python_inspect(const InspectedFile *file, Buffer *facts) {
-    if (file->elf->machine != EM_X86_64 || file->elf->word_size != sizeof(uint64_t))
+    if (file->elf->machine != ARCH_ELF_MACHINE || file->elf->word_size != sizeof(uint64_t))
         return false;
     /* Versions that are too old have it too, and are to be reported. */
     if (!inspected_symbol(file, "PyEval_EvalFrameEx") && !inspected_symbol(file, LOOP)) {

@@ -7,8 +7,13 @@
 #pragma once
 
 #include "runtimes/ruby/capture_context.h"
-#include "runtimes/ruby/capture_jit_x86_64.h"
 #include "runtimes/ruby/capture_names.h"
+
+#ifdef ARCH_ARM64
+#include "runtimes/ruby/capture_jit_arm64.h"
+#else
+#include "runtimes/ruby/capture_jit_x86_64.h"
+#endif
 
 WALK_INLINE int ruby_capture_code(walk_ref ref, struct walk *walk) {
     struct ruby_capture *ruby = ruby_of(walk);

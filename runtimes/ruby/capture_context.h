@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/ruby/capture_state.h"
+#include "runtimes/thread_record.h"
 
 #define RUBY_MAX_STACK_WORDS (1ULL << 32)
 
@@ -44,8 +45,7 @@ WALK_FUNCTION int ruby_search_step(walk_ref ref) {
     if (!RUBY_READ(ref, ruby->thread_at, ruby->thread))
         return RUBY_SEARCH_OVER;
     __u64 next = ruby->thread.next, context = ruby->thread.context;
-    /* glibc and musl both make a pthread_t the thread pointer. */
-    if (ruby->thread.pthread == walk->capture.thread_pointer &&
+    if (is_own_thread_record(walk, ruby->thread.pthread) &&
         ruby_word(ref, context + RUBY_2_CONTEXT_THREAD_AT) == ruby->thread_at &&
         ruby_try_context(ref, context))
         return RUBY_SEARCH_FOUND;

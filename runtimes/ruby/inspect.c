@@ -1,5 +1,6 @@
 #include "runtimes/ruby/inspect.h"
 
+#include "arch/instruction.h"
 #include "runtimes/ruby/code.h"
 
 /* How the names start of the functions that only execute bytecode or pass a call on. */
@@ -36,7 +37,7 @@ static void give_roles(const InspectedFile *file, Function *loop) {
 }
 
 bool ruby_inspect(const InspectedFile *file, Buffer *facts) {
-    if (file->elf->machine != EM_X86_64 || file->elf->word_size != sizeof(uint64_t))
+    if (file->elf->machine != ARCH_ELF_MACHINE || file->elf->word_size != sizeof(uint64_t))
         return false;
     uint64_t version_at = inspected_symbol(file, "ruby_api_version");
     if (!version_at || !inspected_symbol(file, "rb_thread_current"))

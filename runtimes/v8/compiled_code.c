@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "runtimes/v8/deopt_points.h"
 
-#define CODE_ALIGNMENT 64
 #define MAX_CODE_SIZE (512 * KIB)
 #define STREAM_CODE_AT 8
 #define CODE_KIND_MASK 15
@@ -38,8 +37,8 @@ static uint64_t code_starting_at(V8Heap *heap, uint64_t start, const uint64_t *h
 
 /* The nearest Code before `address`, or 0. */
 static uint64_t find_code(V8Heap *heap, uint64_t address, uint64_t *ret_start) {
-    for (uint64_t back = 0; back < MAX_CODE_SIZE; back += CODE_ALIGNMENT) {
-        uint64_t start = address - address % CODE_ALIGNMENT - back, header[2];
+    for (uint64_t back = 0; back < MAX_CODE_SIZE; back += V8_CODE_ALIGNMENT) {
+        uint64_t start = address - address % V8_CODE_ALIGNMENT - back, header[2];
         if (!v8_heap_read(heap, start - heap->build.version->header_size, header, sizeof(header)))
             return 0;
         uint64_t code = code_starting_at(heap, start, header);

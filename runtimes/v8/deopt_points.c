@@ -1,6 +1,7 @@
 #include "runtimes/v8/deopt_points.h"
 
 #include "base/units.h"
+#include "runtimes/v8/check_jump.h"
 #include "runtimes/v8/translation.h"
 
 #define MAX_SIZE (256 * KIB)
@@ -73,8 +74,7 @@ static bool find_calls(Search *search) {
     return true;
 }
 
-/* A check jumps to its exit by 32 bits. Exits are of one size, and in the order of their entries.
- */
+/* A check jumps to its exit. Exits are of one size, and in the order of their entries. */
 static bool find_checks(Search *search) {
     V8Heap *heap = search->names->heap;
     uint32_t exits = v8_heap_item(heap, search->data, EXITS_START_INDEX) >> 32;
@@ -84,11 +84,10 @@ static bool find_checks(Search *search) {
     if (exits == 0 || exits > search->size ||
         !remote_append(&heap->remote, search->start, exits, &code))
         return false;
-    for (size_t end = 6; exit_size > 0 && end <= exits; end++) {
-        Cursor jump = cursor_of(code.bytes.items + end - 6, 6);
-        if ((cursor_u16(&jump) & 0xf0ff) != 0x800f)
+    for (uint32_t end = 0, target; exit_size > 0 && end <= exits; end++) {
+        if (!v8_check_ends_at(cursor_of(code.bytes.items, exits), end, &target))
             continue;
-        uint32_t target = end + cursor_u32(&jump), entry = (target - exits) / exit_size;
+        uint32_t entry = (target - exits) / exit_size;
         if (target >= exits && entry_field(search, entry, ENTRY_EXIT) == target &&
             !add_point(search, (Point){end, entry}))
             return false;

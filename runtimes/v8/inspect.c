@@ -1,5 +1,6 @@
 #include "runtimes/v8/inspect.h"
 
+#include "arch/instruction.h"
 #include "base/units.h"
 #include "runtimes/v8/versions.h"
 #include "symbolizer/unwind/cfi.h"
@@ -77,7 +78,7 @@ static AddressRange builtins_by_gap(const ElfFile *file) {
 }
 
 bool v8_inspect(const InspectedFile *file, Buffer *facts) {
-    if (file->elf->machine != EM_X86_64 || file->elf->word_size != sizeof(uint64_t))
+    if (file->elf->machine != ARCH_ELF_MACHINE || file->elf->word_size != sizeof(uint64_t))
         return false;
     V8Facts found;
     memset(&found, 0, sizeof(found));

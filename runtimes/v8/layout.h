@@ -7,6 +7,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "runtimes/v8/cpu.h"
+
 /* These are alike in all known versions. */
 #define V8_MAP_TYPE_AT 12
 #define V8_ARRAY_LENGTH_AT 8
@@ -45,7 +47,6 @@ enum v8_string_shape {
 #define V8_FRAME_CONTEXT_AT (-8) /* or twice the type of a frame that is no function's */
 #define V8_FRAME_FUNCTION_AT (-16)
 #define V8_FRAME_BYTECODE_AT (-32)
-#define V8_FRAME_REGEXP_AT 32 /* the ninth argument of a compiled regular expression */
 
 /* A SharedFunctionInfo is what all closures of one function in the source share. */
 struct v8_layout {
@@ -59,7 +60,7 @@ struct v8_layout {
 };
 
 static inline bool v8_is_object(__u64 word) {
-    return (word & 7) == 1 && word >> 47 == 0;
+    return (word & 7) == 1 && word >> V8_ADDRESS_BITS == 0;
 }
 
 /* The address of an object's field. */

@@ -4,7 +4,8 @@
 /* clang-format off */
 static const V8Version versions[] = {
     /* V8   Node header own    data positions flags size literals shared */
-    {10, 2, 18,  128,   true,  16,  24,       48,   40,  2,       6, .has_debug_info = true},
+    {10, 2, 18,  V8_CODE_HEADER_SIZE_IN_18,
+                        true,  16,  24,       48,   40,  2,       6, .has_debug_info = true},
     {11, 3, 20,  16,    false, 16,  24,       48,   56,  2,       6, .has_debug_info = true},
     {12, 4, 22,  32,    false, 8,   16,       48,   52,  2,       6},
     {13, 6, 24,  32,    false, 8,   16,       52,   56,  3,       7,

@@ -1,7 +1,7 @@
 /* Tells what a frame runs, and pushes its words. */
 #pragma once
 
-#include "arch/x86_64/step.h"
+#include "arch/step.h"
 #include "runtimes/v8/walk_fingerprint.h"
 
 #define V8_MAX_MARKER 128
@@ -83,6 +83,8 @@ WALK_FUNCTION int v8_identify_frame(walk_ref ref, __u64 fp) {
         v8_identify_regexp(ref, fp);
     } else if (context < V8_MAX_MARKER) {
         v8->found.kind = V8_STUB;
+    } else if (!V8_REGEXP_STARTS_WITH_SUBJECT && !layout->regexp_marker) {
+        v8_identify_regexp(ref, fp);
     }
     return WALK_GO_ON;
 }
@@ -105,4 +107,20 @@ WALK_FUNCTION int v8_push_found(walk_ref ref, __u32 type, __u64 value) {
     WALK_TRY(walk_push(walk, type, value));
     WALK_TRY(walk_push(walk, WORD_DETAIL, v8_first_detail(found->object, check)));
     return walk_push(walk, WORD_DETAIL, found->kind << V8_FINGERPRINT_BITS | found->fingerprint);
+}
+
+WALK_FUNCTION int v8_leave_frame(walk_ref ref) {
+    struct walk *walk = walk_get(ref);
+    return walk ? follow_frame_pointer(ref, walk, WALK_GENERATED_CODE) : WALK_UNREADABLE_STACK;
+}
+
+WALK_INLINE int v8_push_generated(walk_ref ref, struct walk *walk) {
+    return v8_push_found(ref, WORD_V8_GENERATED, walk_address(walk));
+}
+
+/* Whether the slots that tell what the frame is are written. They are pushed first. */
+WALK_INLINE bool v8_has_slots(const struct walk *walk) {
+    const __u64 *registers = walk->position.registers;
+    return !walk->position.interrupted ||
+           registers[UNWIND_SP] <= registers[UNWIND_FP] + V8_FRAME_FUNCTION_AT;
 }

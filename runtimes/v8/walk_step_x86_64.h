@@ -1,15 +1,10 @@
-/* From one of V8's frames to its caller's.
- *
- * V8's code is generated, or is one of the builtins in its file, which include the interpreter.
- * All of it keeps frame pointers, so only the innermost frame is hard: its code may have no frame,
- * or not yet or no longer, and then the frame pointer is its caller's. */
+/* The steps out of V8's builtins and its interrupted code on x86-64. */
 #pragma once
 
 #include "runtimes/v8/walk_identify.h"
 
-/* Compiled code starts at a multiple of this, with a few checks and then the prologue:
+/* Compiled code starts at V8_CODE_ALIGNMENT, with a few checks and then the prologue:
  * push rbp; mov rbp, rsp; push rsi; push rdi; push rax. The closure is in rdi until then. */
-#define V8_CODE_ALIGNMENT 64
 #define V8_PROLOGUE 0x505756e5894855ULL
 #define V8_PROLOGUE_SIZE 7
 #define V8_PROLOGUE_SETS_FP_AT 1
@@ -32,11 +27,6 @@ WALK_FUNCTION int v8_return_without_frame(walk_ref ref, __u64 at) {
     WALK_TRY(walk_read_stack(ref, at, &pc));
     walk_return(walk, pc, at + WORD_SIZE, walk->position.registers[UNWIND_RBP]);
     return WALK_GO_ON;
-}
-
-WALK_FUNCTION int v8_leave_frame(walk_ref ref) {
-    struct walk *walk = walk_get(ref);
-    return walk ? follow_frame_pointer(ref, walk, WALK_GENERATED_CODE) : WALK_UNREADABLE_STACK;
 }
 
 /* Where the prologue starts in the aligned block that holds `pc`, or -1. */
@@ -75,17 +65,6 @@ WALK_FUNCTION int v8_find_exit(walk_ref ref, __u64 pc) {
             return V8_POPPED_FRAME;
     }
     return V8_NOT_LEAVING;
-}
-
-WALK_INLINE int v8_push_generated(walk_ref ref, struct walk *walk) {
-    return v8_push_found(ref, WORD_V8_GENERATED, walk_address(walk));
-}
-
-/* Whether the slots that tell what the frame is are written. They are pushed first. */
-WALK_INLINE bool v8_has_slots(const struct walk *walk) {
-    const __u64 *registers = walk->position.registers;
-    return !walk->position.interrupted ||
-           registers[UNWIND_RSP] <= registers[UNWIND_RBP] + V8_FRAME_FUNCTION_AT;
 }
 
 WALK_FUNCTION int v8_step_interrupted_generated(walk_ref ref) {
@@ -168,16 +147,4 @@ WALK_FUNCTION int v8_step_builtin(walk_ref ref) {
         return v8_leave_frame(ref);
     return v8_return_without_frame(ref,
                                    walk->position.registers[UNWIND_RSP] + (__u64)depth * WORD_SIZE);
-}
-
-WALK_INLINE int v8_step_in_code(walk_ref ref, struct walk *walk) {
-    if (walk->code.kind == CODE_RUNTIME)
-        return v8_step_builtin(ref);
-    if (walk->position.interrupted)
-        return v8_step_interrupted_generated(ref);
-    /* Code that is not V8's may have no frame there. It is pushed as unreadable. */
-    v8_of(walk)->found = (struct v8_identity){.kind = V8_UNREADABLE};
-    (void)v8_identify_frame(ref, walk->position.registers[UNWIND_RBP]);
-    WALK_TRY(v8_push_generated(ref, walk));
-    return v8_leave_frame(ref);
 }

@@ -7,13 +7,14 @@
 #pragma once
 
 #include "runtimes/registry_ids.h"
+#include "runtimes/v8/cpu.h"
 #include "walk/walk.h"
 
 #define WORD_V8_GENERATED WORD_TYPE(RUNTIME_V8, 0)   /* an address in generated code */
 #define WORD_V8_INTERPRETED WORD_TYPE(RUNTIME_V8, 1) /* the frame's bytecode */
 
 /* The first detail is an object, above the check of the block of code that the address is in. */
-#define V8_CHECK_BITS 16
+#define V8_CHECK_BITS (63 - V8_ADDRESS_BITS)
 #define V8_CHECK_MASK ((1ULL << V8_CHECK_BITS) - 1)
 #define V8_BLOCK_SIZE 32
 

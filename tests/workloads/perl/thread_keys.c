@@ -19,7 +19,7 @@ static bool walk_read_memory(walk_ref ref, __u64 address, void *out, __u32 size)
     return write(ends[1], (const void *)address, size) == size && read(ends[0], out, size) == size;
 }
 
-#include "runtimes/perl/thread_key_x86_64.h"
+#include "runtimes/perl/thread_key.h"
 
 int main(void) {
     if (pipe(ends) < 0)
