@@ -66,7 +66,7 @@ typedef struct Replay {
 } Replay;
 
 static void replay_clear(Replay *replay) {
-    if (replay->instance)
+    if (replay->instance && !replay->walker.sample->lasting_instance)
         replay->ops->detach(replay->instance);
     captured_names_clear(&replay->names);
     array_clear(&replay->stack);
@@ -81,9 +81,11 @@ static uint32_t same_thread_id(uint32_t tid) {
 
 static int attach(Replay *replay, const SavedSample *sample) {
     RuntimeTarget target = {.memory_fd = sample->memory_fd, .inner_thread_id = same_thread_id};
-    int r = replay->ops->attach(&target, &sample->file, &replay->instance, NULL);
+    Instance **instance = sample->lasting_instance ?: &replay->instance;
+    int r = *instance ? 0 : replay->ops->attach(&target, &sample->file, instance, NULL);
     if (r < 0)
         return r;
+    replay->instance = *instance;
     replay->ops->refresh(replay->instance, &(RuntimeBatch){.sample_count = 1});
     if (replay->ops->steps) {
         struct walk *walk = &replay->walker.walk;

@@ -22,6 +22,8 @@ typedef struct SavedSample {
 
     /* Only while the process lives. Returns whether the address is mapped. */
     bool (*look_up)(uint64_t address, Place *ret);
+    /* If not NULL, the runtime's instance is kept here from one stack to the next. */
+    Instance **lasting_instance;
 } SavedSample;
 
 /* The file is a run of records, each of which starts with one of these. */
