@@ -117,12 +117,20 @@ FRAME static void wait_for_condition(void) {
 
 FRAME static void wait_without_stack(void) {
     struct timespec timeout = {.tv_nsec = 100000000};
-    register void *fourth __asm__("r10") = &timeout;
     long number = SYS_futex, stack = 4096; /* nothing is mapped there */
+#ifdef __aarch64__
+    __asm__ volatile("mov x0, %1; mov x1, %2; mov x2, #0; mov x3, %3; mov x8, %0\n"
+                     "mov x9, sp; mov sp, %4; svc #0; mov sp, x9"
+                     :
+                     : "r"(number), "r"(&released), "i"(FUTEX_WAIT), "r"(&timeout), "r"(stack)
+                     : "x0", "x1", "x2", "x3", "x8", "x9", "memory");
+#else
+    register void *fourth __asm__("r10") = &timeout;
     __asm__ volatile("xchg %1, %%rsp; syscall; xchg %1, %%rsp"
                      : "+a"(number), "+b"(stack)
                      : "D"(&released), "S"(FUTEX_WAIT), "d"(0), "r"(fourth)
                      : "rcx", "r11", "memory");
+#endif
 }
 
 FRAME static void compete(void) {
