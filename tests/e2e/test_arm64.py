@@ -69,7 +69,9 @@ def test_inferred_rules_agree_with_the_compilers(tmp_path):
             link == true_link or "u" in (link, true_link)
         )
 
-    inferred = [(ours, theirs) for ours, (_, theirs) in zip(found, rows, strict=True) if "+" in ours]
+    inferred = [
+        (ours, theirs) for ours, (_, theirs) in zip(found, rows, strict=True) if "+" in ours
+    ]
     wrong = [pair for pair in inferred if not agrees(*pair)]
     assert len(inferred) >= 0.9 * len(rows)
     assert len(wrong) <= 0.001 * len(inferred), wrong

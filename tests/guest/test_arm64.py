@@ -1,7 +1,8 @@
 """Runs scenarios in an emulated arm64 guest, as test_scenarios.py does on x86-64.
 
-A scenario runs on the kernels of its line `# arm64: KERNEL...`. Those in scenarios/arm64 run nowhere
-else. The guest installs the Debian package that GUEST_PACKAGE names, or else what is in build-arm64.
+A scenario runs on the kernels of its line `# arm64: KERNEL...`. Those in scenarios/arm64 run
+nowhere else. The guest installs the Debian package that GUEST_PACKAGE names, or else what is in
+build-arm64.
 """
 
 import os

@@ -6,6 +6,7 @@
 
 grep -qw paca /proc/cpuinfo
 objdump -d /opt/workloads/shapes | grep paciasp >/dev/null
+# shellcheck disable=SC2016 # The inner shell expands it.
 retroprof record -F 199 -o shapes.rprof -- env -C /opt/workloads sh -ec '
 	for shape in signal signal_stack realigned; do ./shapes $shape 2000; ./shapes-bare $shape 2000; done
 	for shape in vdso plt kernel; do ./shapes $shape 2000; done
