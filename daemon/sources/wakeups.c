@@ -10,9 +10,17 @@
 #define KERNEL_APP "[kernel]"
 #define OUTSIDE_SCOPE "[outside the scope]"
 
-/* Where the kernel takes an interrupt. What lies further out was only interrupted. */
-static const char *const interrupt_entries[] = {"asm_sysvec_", "asm_common_interrupt",
-                                                "asm_fred_entrypoint", "xen_do_hypervisor_callback",
+/* Where the kernel takes an interrupt, on x86-64 and arm64. What lies further out was only
+ * interrupted. */
+static const char *const interrupt_entries[] = {"asm_sysvec_",
+                                                "asm_common_interrupt",
+                                                "asm_fred_entrypoint",
+                                                "xen_do_hypervisor_callback",
+                                                "el0t_64_irq",
+                                                "el0t_32_irq",
+                                                "el1h_64_irq",
+                                                "el0_irq",
+                                                "el1_irq",
                                                 NULL};
 static const char *const timer_functions[] = {"call_timer_fn", "__hrtimer_run_queues", NULL};
 
