@@ -27,6 +27,12 @@ struct unwind_row cfi_row(const CfiCommon *common, const CfiState *state) {
     if (state->cfa.kind != CFI_REGISTER)
         return row_of_kind(UNWIND_UNSUPPORTED);
 
+    /* glibc's lazy binding counts what the PLT has pushed to its caller's frame. */
+    if (caller->kind == CFI_OFFSET && caller->offset == PLT_FRAME_SIZE / 2 &&
+        state->cfa.offset < INT32_MAX && state->registers[UNWIND_FP].kind == CFI_UNCHANGED)
+        return row_of_frame(state->cfa.number, state->cfa.offset + PLT_FRAME_SIZE,
+                            PLT_FRAME_SIZE / 2, SAVED_NOWHERE);
+
     uint64_t holder = caller->kind == CFI_REGISTER    ? caller->number
                       : caller->kind == CFI_UNCHANGED ? common->return_register
                                                       : UNWIND_LR;

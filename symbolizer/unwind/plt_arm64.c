@@ -5,7 +5,6 @@
 #include "symbolizer/unwind/row_arm64.h"
 
 #define LAZY_HEADER_SIZE 32
-#define LAZY_FRAME_SIZE 16
 
 /* The address of the pointer that the code at `offset` loads, or 0. */
 static uint64_t slot_of_entry(const ElfSection *section, Cursor code, size_t offset) {
@@ -23,11 +22,11 @@ static size_t add_header(const ElfSection *section, Cursor code, Rules *rules, F
     size_t pushed = instruction_is_hint(&in) ? 2 * INSTRUCTION_SIZE : INSTRUCTION_SIZE;
     in = instruction_at(code, pushed - INSTRUCTION_SIZE);
     Access push;
-    if (!instruction_accesses(&in, &push) || push.base_change != -LAZY_FRAME_SIZE)
+    if (!instruction_accesses(&in, &push) || push.base_change != -PLT_FRAME_SIZE)
         return 0;
     uint64_t start = section->address;
     rules_add(rules, RULES_CORRECTION, start + pushed, start + LAZY_HEADER_SIZE,
-              row_of_frame(UNWIND_SP, LAZY_FRAME_SIZE, SAVED_NOWHERE, SAVED_NOWHERE));
+              row_of_frame(UNWIND_SP, PLT_FRAME_SIZE, SAVED_NOWHERE, SAVED_NOWHERE));
     functions_add(found, start, LAZY_HEADER_SIZE, section->name, FUNCTION_LOCAL);
     return LAZY_HEADER_SIZE;
 }

@@ -12,14 +12,14 @@ sample() {
 
 sample split 1000 'main\.(threeQuarters|oneQuarter)'
 assert_whole 0.001 0.01 --unit split
-grep -E '^runtime.goexit;runtime.main;main.main;main.(threeQuarters|oneQuarter);main.burn' stacks.txt >both.txt
+grep -E '^[^;]+;runtime.goexit;runtime.main;main.main;main.(threeQuarters|oneQuarter);main.burn' stacks.txt >both.txt
 grep threeQuarters both.txt >larger.txt
 assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1
 
 # The daemon's copy of a stack lacks the goroutine, so only walks in BPF get across.
 sample crossing 300 runtime.nanotime1
 retroprof export --format folded --unit crossing >stacks.txt
-grep -E '^runtime.goexit;.*;main.main;.*runtime.cgocallback;.*main.called_back;.*runtime.nanotime1;__kernel_clock_gettime' stacks.txt
+grep -E '^[^;]+;runtime.goexit;.*;main.main;.*runtime.cgocallback;.*main.called_back;.*runtime.nanotime1;__kernel_clock_gettime' stacks.txt
 sample growth 300 runtime.newstack
 retroprof export --format folded --unit growth >stacks.txt
-grep -E '^runtime.goexit;.*main.descend;runtime.morestack;runtime.newstack' stacks.txt >/dev/null
+grep -E '^[^;]+;runtime.goexit;.*main.descend;runtime.morestack;runtime.newstack' stacks.txt >/dev/null

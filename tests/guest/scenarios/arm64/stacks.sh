@@ -22,13 +22,13 @@ has_stack() {
 }
 
 for program in shapes shapes-bare; do
-	has_stack $program '^_start;.*;main;shape_signal;.*;__kernel_rt_sigreturn;handler;leaf'
-	has_stack $program '^_start;.*;main;shape_signal_stack;.*;__kernel_rt_sigreturn;handler;leaf'
-	has_stack $program '^_start;.*;main;shape_realigned;leaf'
+	has_stack $program '^[^;]+;_start;.*;main;shape_signal;.*;__kernel_rt_sigreturn;handler;leaf'
+	has_stack $program '^[^;]+;_start;.*;main;shape_signal_stack;.*;__kernel_rt_sigreturn;handler;leaf'
+	has_stack $program '^[^;]+;_start;.*;main;shape_realigned;leaf'
 done
-has_stack shapes '^_start;.*;main;shape_vdso;clock_gettime;__kernel_clock_gettime'
-has_stack shapes '^_start;.*;main;shape_plt;strlen@plt'
-has_stack shapes '^_start;.*;main;shape_plt;[^;]+;[^;]+;'
-has_stack shapes '^_start;.*;main;shape_kernel;read;.*;__arm64_sys_read_\[k\]'
-has_stack shapes '^_start;.*;main;shape_deep;(recurse;){400}leaf'
-has_stack contexts '^[^;]+;on_own_stack;leaf'
+has_stack shapes '^[^;]+;_start;.*;main;shape_vdso;clock_gettime;__kernel_clock_gettime'
+has_stack shapes '^[^;]+;_start;.*;main;shape_plt;strlen@plt'
+has_stack shapes '^[^;]+;_start;.*;main;shape_plt;ld-linux[^;]+;ld-linux'
+has_stack shapes '^[^;]+;_start;.*;main;shape_kernel;read;.*;__arm64_sys_read_\[k\]'
+has_stack shapes '^[^;]+;_start;.*;main;shape_deep;(recurse;){400}leaf'
+has_stack contexts '^[^;]+;[^;]+;on_own_stack;leaf'
