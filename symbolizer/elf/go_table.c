@@ -26,10 +26,13 @@ static Cursor part_at(Cursor whole, uint64_t offset) {
 static GoTable parse_header(Cursor bytes) {
     Cursor in = bytes;
     uint32_t magic = cursor_u32(&in);
-    if ((magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
-        cursor_u16(&in) != 0 || cursor_u8(&in) != 1 || cursor_u8(&in) != WORD)
+    uint16_t padding = cursor_u16(&in);
+    uint8_t quantum = cursor_u8(&in);
+    if ((magic != MAGIC_1_16 && magic != MAGIC_1_18 && magic != MAGIC_1_20) || padding != 0 ||
+        (quantum != 1 && quantum != 4) || cursor_u8(&in) != WORD)
         return (GoTable){0};
     GoTable table = {.address_size = magic == MAGIC_1_16 ? 8 : 4,
+                     .quantum = quantum,
                      .has_start_line = magic == MAGIC_1_20};
     table.count = cursor_u64(&in);
     cursor_u64(&in); /* the number of source files */
@@ -135,7 +138,8 @@ bool go_table_function(const GoTable *table, size_t index, GoFunction *ret) {
     bool is_consistent = cursor_uint(&entry, size) == start && start < end;
     GoFunction function = {.name = elf_string(table->names, cursor_u32(&entry)),
                            .start = table->text_start + start,
-                           .end = table->text_start + end};
+                           .end = table->text_start + end,
+                           .quantum = table->quantum};
     cursor_bytes(&entry, 8); /* the arguments' size and the place of deferreturn */
     function.depths = values_at(table, cursor_u32(&entry));
     function.files = values_at(table, cursor_u32(&entry));
@@ -176,7 +180,8 @@ bool go_table_inlined_call(const GoTable *table, Cursor calls, int32_t index, Go
 }
 
 GoRuns go_runs_of(const GoFunction *function, Cursor values) {
-    return (GoRuns){.steps = values, .end = function->start, .value = -1};
+    return (GoRuns){
+        .steps = values, .end = function->start, .value = -1, .quantum = function->quantum};
 }
 
 bool go_runs_next(GoRuns *runs) {
@@ -187,6 +192,6 @@ bool go_runs_next(GoRuns *runs) {
         return false;
     runs->value = (int32_t)((uint32_t)runs->value + (uint32_t)change);
     runs->start = runs->end;
-    runs->end += length;
+    runs->end += length * runs->quantum;
     return true;
 }

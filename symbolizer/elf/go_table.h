@@ -7,6 +7,7 @@ typedef struct GoTable {
     size_t count;
     uint64_t text_start; /* what the functions' addresses count from */
     size_t address_size;
+    uint8_t quantum; /* the bytes of code in a unit of length: 1 on x86-64, 4 on arm64 */
     bool has_start_line;
     Cursor names, values, functions;
     Cursor unit_files, file_names;
@@ -21,6 +22,7 @@ typedef struct GoFunction {
     Cursor inlined;                    /* likewise: the place among its inlined calls, or -1 */
     uint64_t calls_at;                 /* from go_table_calls_origin() */
     bool is_top_frame, switches_stack; /* both false before Go 1.17 */
+    uint8_t quantum;
 } GoFunction;
 
 /* The count is 0 where the file has no table that can be read. */
@@ -48,6 +50,7 @@ typedef struct GoRuns {
     Cursor steps;
     uint64_t start, end;
     int32_t value;
+    uint8_t quantum;
 } GoRuns;
 
 GoRuns go_runs_of(const GoFunction *function, Cursor values);
