@@ -46,7 +46,7 @@ WALK_INLINE __u64 hotspot_return_address(walk_ref ref, const struct walk *walk, 
 
 WALK_INLINE bool is_interpreted_frame(walk_ref ref, const struct walk *walk, __u64 sp, __u64 fp) {
     return is_just_above(fp, sp) && hotspot_in_code(walk, hotspot_return_address(ref, walk, fp, 1)) &&
-           is_just_above(hotspot_stack_word(ref, fp, INTERPRETER_SENDER_SP), fp);
+           is_just_above(hotspot_stack_word(ref, fp, INTERPRETER_SENDER_SP) + INTERPRETER_OVERLAP, fp);
 }
 
 /* A call that was aimed at an older version of the method, or at a stub, can still have led here.

@@ -7,18 +7,21 @@
 
 #include "runtimes/hotspot/walk_frozen.h"
 
-/* The interpreter's registers. */
+/* HotSpot's registers. */
+#define HOTSPOT_THROWING_PC 3
 #define HOTSPOT_SCRATCH_2 9
 #define HOTSPOT_METHOD 12
 #define HOTSPOT_OPERANDS 20
 #define HOTSPOT_BYTECODE 22
 
 #define TEXT_POP_RECORD 0xa8c17bfd        /* ldp x29, x30, [sp], #16 */
+#define TEXT_POP_THROWER 0xa8c10ffd /* ldp x29, x3, [sp], #16 */
 #define TEXT_MOVE_SCRATCH 0xaa0903f4      /* mov x20, x9 */
 #define TEXT_SP_FROM_OPERANDS 0x9100029f  /* mov sp, x20 */
 #define TEXT_SP_BELOW_OPERANDS 0x927cee9f /* and sp, x20, #-16 */
 /* From the pop of an interpreted frame's record to the change of sp, and from that to the jump. */
 #define EXIT_MAX_LENGTH 4
+#define THROW_MAX_LENGTH 10
 
 #define STUB_MAX_PUSHES 8
 /* Room for every vector register, which a collector's barrier may save. */
@@ -119,7 +122,11 @@ WALK_INLINE int unwind_interpreted(walk_ref ref, struct walk *walk) {
         bytecode = hotspot_stack_word(ref, fp, hotspot_of(walk)->layout.bytecode_slot);
     WALK_TRY(hotspot_push_interpreted(ref, hotspot_stack_word(ref, fp, INTERPRETER_METHOD), fp,
                                       bytecode));
-    hotspot_of(walk)->exact_sp = hotspot_stack_word(ref, fp, INTERPRETER_SENDER_SP);
+    /* An interpreted caller needs no sp, and the one that it had may lie below this frame. */
+    hotspot_of(walk)->exact_sp =
+        hotspot_in_interpreter(walk, hotspot_return_address(ref, walk, fp, 1))
+            ? fp + FRAME_RECORD_SIZE
+            : hotspot_stack_word(ref, fp, INTERPRETER_SENDER_SP);
     return hotspot_return(ref, walk, fp, hotspot_of(walk)->exact_sp);
 }
 
@@ -207,6 +214,15 @@ WALK_INLINE bool may_have_own_frame(walk_ref ref, const struct walk *walk) {
            (fp - sp < fixed_part || !is_interpreted_frame(ref, walk, sp, fp));
 }
 
+/* The stub that finds an exception's handler pops its record into x29 and x3, and soon jumps. */
+WALK_FUNCTION int hotspot_has_popped_thrower(walk_ref ref) {
+    const struct walk *walk = walk_get(ref);
+    for (int at = -1; walk && at >= -THROW_MAX_LENGTH; at--)
+        if (traced_instruction(walk, at) == TEXT_POP_THROWER)
+            return true;
+    return false;
+}
+
 WALK_INLINE bool hotspot_leave_interrupted_stub(walk_ref ref, struct walk *walk, bool has_fp) {
     const struct hotspot_blob *blob = &hotspot_of(walk)->current;
     const struct frame_trace *trace = frame_trace_of(walk);
@@ -216,6 +232,9 @@ WALK_INLINE bool hotspot_leave_interrupted_stub(walk_ref ref, struct walk *walk,
         return hotspot_try_stub_record(ref, walk, sp + trace->top);
     if (place == RECORD_IN_REGISTERS)
         return hotspot_try_stub_caller(ref, pc, sp + trace->top, fp);
+    if (hotspot_has_popped_thrower(ref))
+        return hotspot_try_stub_caller(
+            ref, walk_strip(walk, walk->position.registers[HOTSPOT_THROWING_PC]), sp, fp);
     /* After a call of its own, or within one, x30 leads back into the stub's blob. */
     if (pc - blob->start < blob->end - blob->start ||
         (has_fp && pc == hotspot_return_address(ref, walk, fp, 1)))

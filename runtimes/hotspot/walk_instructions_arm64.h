@@ -7,6 +7,9 @@
 /* In an interpreted frame, in words from the frame pointer. */
 #define INTERPRETER_MIRROR (-6) /* from JDK 9 on */
 #define INTERPRETER_LOCALS (-8)
+/* An interpreted caller's sp leaves room for all its operands, and its callee's frame starts within
+ * what is unused of that. So the two overlap by up to this many bytes. */
+#define INTERPRETER_OVERLAP (512 << 10)
 
 /* A return address may come from x30, and then says nothing of where its frame is. */
 #define RETURN_ADDRESS_PLACES_CALLER false

@@ -14,6 +14,7 @@
 /* In an interpreted frame, in words from rbp. */
 #define INTERPRETER_MIRROR (-4) /* from JDK 9 on */
 #define INTERPRETER_LOCALS (-7)
+#define INTERPRETER_OVERLAP 0 /* of a frame and its caller's, in bytes */
 
 /* A return address is on the stack, just below its frame. */
 #define RETURN_ADDRESS_PLACES_CALLER true

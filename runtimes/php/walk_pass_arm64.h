@@ -4,8 +4,8 @@
  * moves into the loop's body, and the file's own rule for that finds the caller. The capture has
  * the names, since compiled code keeps PHP's frames as the interpreter does.
  *
- * Neither kind of code changes x29, so that still points to the frame record of the loop, or to
- * that of pcre2_jit_match(). An expression pushes no frame: its time goes to that caller. */
+ * That code leaves x29 at the loop's frame record. An expression has a record of its own, but no
+ * frame is pushed for it: its time goes to its caller, pcre2_jit_match(). */
 #pragma once
 
 #include "runtimes/frame_record_arm64.h"
@@ -14,23 +14,23 @@
 /* The JIT's code lowers sp most of all to leave a trace, for which it saves every register. */
 #define PHP_JIT_MAX_PUSHED 1024
 
-/* The expression stores its frame record at the bottom of its frame, after the other registers.
+/* An expression has its frame record at the bottom of its frame, and is called through a register.
  * Returns whether it has left the frame. */
 WALK_FUNCTION int regex_leave(walk_ref ref) {
     struct walk *walk = walk_get(ref);
     if (!walk)
         return false;
-    __u64 sp = walk->position.registers[UNWIND_SP], fp = walk->position.registers[UNWIND_FP];
-    __u64 pc = walk_strip(walk, php_stack_word(ref, sp + WORD_SIZE));
-    bool has_record = php_stack_word(ref, sp) == fp;
-    if (walk->position.interrupted && trace_frame(ref) == RECORD_IN_REGISTERS)
-        pc = link_register(walk);
-    else if (!has_record)
-        return false;
-    if (!follows_call_by_register(ref, pc))
-        return false;
-    return_without_frame(walk, pc);
-    return true;
+    if (walk->position.interrupted && trace_frame(ref) != RECORD_UNSEEN &&
+        is_outside_frame(frame_trace_of(walk))) {
+        if (!follows_call_by_register(ref, link_register(walk)))
+            return false;
+        return_without_frame(walk, link_register(walk));
+        return true;
+    }
+    __u64 fp = walk->position.registers[UNWIND_FP];
+    return fp == walk->position.registers[UNWIND_SP] &&
+           follows_call_by_register(ref, walk_strip(walk, php_stack_word(ref, fp + WORD_SIZE))) &&
+           follow_frame_pointer(ref, walk, WALK_GENERATED_CODE) == WALK_GO_ON;
 }
 
 /* Returns an enum walk_status. */

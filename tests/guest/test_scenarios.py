@@ -3,7 +3,7 @@
 A scenario finds retroprof installed and its service running, and must leave it so. It has the
 functions of functions.sh, and passes by exiting 0. Comment lines tell what it needs:
 
-    # workloads: chain.c Chain.java     built into /opt/workloads
+    # workloads: chain.c Chain.java     built into /opt/workloads; a folder is copied
     # kernels: 6.1                      where it runs by default: all if absent, or `none`
     # arm64: 6.1                        where test_arm64.py runs it: nowhere if absent
     # append: WORD...                   for the kernel's command line, which takes another boot

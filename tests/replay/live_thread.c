@@ -100,7 +100,9 @@ int live_thread_read_registers(SavedSample *sample) {
 }
 
 int live_thread_open(uint32_t pid, uint32_t tid, SavedSample *ret) {
-    indexes = STRING_TABLE_OF(Index *);
+    if (indexes.count == 0)
+        indexes = STRING_TABLE_OF(Index *);
+    procfs_mappings_clear(&mappings);
     *ret = (SavedSample){.pid = pid, .tid = tid, .look_up = look_up};
     ret->memory_fd = procfs_open(pid, "mem", O_RDONLY);
     int r = procfs_read_mappings(pid, &mappings);

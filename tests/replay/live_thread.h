@@ -4,7 +4,7 @@
 
 #include "tests/replay/saved_sample.h"
 
-/* Once in a program. */
+/* One at a time. The indexes of files are kept from one to the next. */
 int live_thread_open(uint32_t pid, uint32_t tid, SavedSample *ret);
 /* Attaches to the thread with ptrace, and reads its registers. */
 int live_thread_stop(SavedSample *sample);

@@ -177,3 +177,12 @@ int saved_sample_print(SavedSample *sample, FILE *out) {
         fprintf(out, "%s\n", replay.stack.items[i].frame->name);
     return 0;
 }
+
+int saved_sample_text(SavedSample *sample, char **ret) {
+    size_t size = 0;
+    FILE *out = open_memstream(ret, &size);
+    if (!out)
+        return -ENOMEM;
+    int r = saved_sample_print(sample, out);
+    return fclose(out) == 0 ? r : -ENOMEM;
+}

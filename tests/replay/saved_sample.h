@@ -42,3 +42,5 @@ int saved_sample_read(Cursor bytes, SavedSample *ret);
 
 /* Prints the thread's name, and then the stack from its outermost frame on, a line each. */
 int saved_sample_print(SavedSample *sample, FILE *out);
+/* The same into a text, which the caller frees. */
+int saved_sample_text(SavedSample *sample, char **ret);

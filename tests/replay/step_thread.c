@@ -15,14 +15,10 @@
 
 static int print_folded(SavedSample *sample) {
     CLEANUP(freep) char *lines = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&lines, &size);
-    if (!out)
-        return -ENOMEM;
     sample->places.count = 0;
-    int r = saved_sample_print(sample, out);
-    if (fclose(out) != 0 || r < 0)
-        return r < 0 ? r : -ENOMEM;
+    int r = saved_sample_text(sample, &lines);
+    if (r < 0)
+        return r;
     printf("%" PRIx64 " ", (uint64_t)sample->position.pc);
     /* The first line is the thread's name. */
     for (const char *at = strchr(lines, '\n') + 1; *at; at++)

@@ -30,7 +30,9 @@ def add_workloads(folder: Path, scenarios: Sequence[Path], arch: str) -> None:
     if java:
         shutil.copytree(compile_java(*java), folder, dirs_exist_ok=True)
     for name in names.difference(java):
-        if not name.endswith((".c", ".go")):
+        if (WORKLOADS / name).is_dir():
+            shutil.copytree(WORKLOADS / name, folder / name)
+        elif not name.endswith((".c", ".go")):
             shutil.copy(WORKLOADS / name, folder)
         elif arch == "arm64":
             arm64.add_workload(name, folder)
