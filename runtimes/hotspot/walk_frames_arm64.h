@@ -23,6 +23,11 @@
 #define EXIT_MAX_LENGTH 4
 #define THROW_MAX_LENGTH 10
 
+/* The stub by which the VM calls Java has this much below its record, and its code lies this close
+ * to its call. */
+#define CALL_STUB_FRAME_SIZE 208
+#define CALL_STUB_REACH 256ULL
+
 #define STUB_MAX_PUSHES 8
 /* Room for every vector register, which a collector's barrier may save. */
 #define SEARCH_STEPS 192
@@ -206,12 +211,18 @@ WALK_INLINE bool hotspot_try_stub_record(walk_ref ref, struct walk *walk, __u64 
                                    hotspot_stack_word(ref, top, -2));
 }
 
-/* In a stub without a frame, x29 is some outer frame's, or data. */
+/* In a stub without a frame, x29 is data, or belongs to an interpreted frame or the call stub
+ * further out. Those frames are told by their least size. */
 WALK_INLINE bool may_have_own_frame(walk_ref ref, const struct walk *walk) {
     __u64 sp = hotspot_sp(walk), fp = hotspot_fp(walk);
-    __u64 fixed_part = (__u64)-hotspot_of(walk)->layout.bytecode_slot * WORD_SIZE;
-    return is_just_above(fp, sp) &&
-           (fp - sp < fixed_part || !is_interpreted_frame(ref, walk, sp, fp));
+    const struct hotspot_layout *layout = &hotspot_of(walk)->layout;
+    if (!is_just_above(fp, sp))
+        return false;
+    if (!hotspot_in_code(walk, hotspot_return_address(ref, walk, fp, 1)))
+        return fp - sp < CALL_STUB_FRAME_SIZE ||
+               walk->position.pc - layout->call_stub_return + CALL_STUB_REACH < 2 * CALL_STUB_REACH;
+    return fp - sp < (__u64)-layout->bytecode_slot * WORD_SIZE ||
+           !is_interpreted_frame(ref, walk, sp, fp);
 }
 
 /* The stub that finds an exception's handler pops its record into x29 and x3, and soon jumps. */
@@ -263,9 +274,13 @@ WALK_INLINE int unwind_stub(walk_ref ref, struct walk *walk) {
     bool has_fp = may_have_own_frame(ref, walk);
     if (walk->position.interrupted && hotspot_leave_interrupted_stub(ref, walk, has_fp))
         return WALK_GO_ON;
-    /* A stub for a safepoint returns to a poll, which no test of a call would accept. */
+    /* A frame that is only partly built has its record lower than its size says. These are not
+     * tested for a call, as the stub for a safepoint returns to a poll. */
     __u64 top = sp + blob->frame_size;
-    if (blob->frame_size > 0 && (!walk->position.interrupted || top == fp + FRAME_RECORD_SIZE) &&
+    bool is_within = has_fp && fp + FRAME_RECORD_SIZE <= top;
+    if (is_within)
+        top = fp + FRAME_RECORD_SIZE;
+    if (blob->frame_size > 0 && (is_within || !walk->position.interrupted) &&
         hotspot_return(ref, walk, top - FRAME_RECORD_SIZE, top) == WALK_GO_ON)
         return WALK_GO_ON;
     if (blob->frame_size > 0 && hotspot_try_code_record(ref, top))
