@@ -30,9 +30,6 @@ def all_samples(store):
 def fill_share(share):
     if package := os.environ.get("GUEST_PACKAGE"):
         shutil.copy(package, share / "retroprof.deb")
-    # Emulation makes each second dear, and a sample cheap.
-    (share / "root/etc/retroprof").mkdir(parents=True)
-    (share / "root/etc/retroprof/retroprof.conf").write_text("frequency = 199\n")
     store = shutil.copytree(ROOT / "tests/fixtures/format-1/store", share / "released/store")
     (share / "released/store-on-host.jsonl").write_text(all_samples(store))
 
