@@ -4,14 +4,17 @@
 # arm64: 6.1 6.12
 
 # usage: sample PROGRAM COUNT FUNCTION
+# Samples count from `since`, when the program has its index.
 sample() {
 	systemd-run --quiet --collect --unit "$1" "/opt/workloads/$1-go"
-	eventually has_stacks "$2" --unit "$1" --match "$3"
+	eventually has_stacks 1 --unit "$1" --match "$3"
+	since=@$EPOCHSECONDS
+	eventually has_stacks "$2" --unit "$1" --match "$3" --since "$since"
 	systemctl stop "$1"
 }
 
 sample split 1000 'main\.(threeQuarters|oneQuarter)'
-assert_whole 0.001 0.01 --unit split
+assert_whole 0.001 0.01 --unit split --since "$since"
 grep -E '^[^;]+;runtime.goexit;runtime.main;main.main;main.(threeQuarters|oneQuarter);main.burn' stacks.txt >both.txt
 grep threeQuarters both.txt >larger.txt
 assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1

@@ -12,13 +12,15 @@ eventually "$postgres/pg_isready" -h "$data"
 in_unit prepare --uid postgres "$postgres/pgbench" -h "$data" --initialize postgres
 
 # usage: is_whole UNIT PROGRAM FUNCTION COMMAND...
-# Repeats the command until UNIT has enough samples. FUNCTION is one that the program exports.
+# Repeats the command until UNIT has enough samples. FUNCTION is one that the program exports. Under
+# emulation, indexing takes longer than a sample waits, so they count from when that one has a name.
 is_whole() {
 	systemd-run --quiet --collect --unit "load-$2" sh -c 'while "$@"; do :; done >/dev/null' - "${@:4}"
-	eventually has_stacks 2200 --unit "$1" --process "$2"
+	eventually has_stacks 20 --unit "$1" --match "$3"
+	local since=@$EPOCHSECONDS
+	eventually has_stacks 2200 --unit "$1" --process "$2" --since "$since"
 	systemctl stop "load-$2"
-	assert_whole 0.003 0.01 --unit "$1"
-	grep -q "$3" stacks.txt
+	assert_whole 0.003 0.01 --unit "$1" --since "$since"
 }
 
 is_whole load-xz xz lzma_code xz -T2 -c /usr/bin/php8.2
