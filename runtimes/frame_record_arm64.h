@@ -67,7 +67,7 @@ WALK_INLINE bool is_direct_call(__u32 instruction) {
 }
 
 WALK_INLINE bool is_jump(__u32 instruction) {
-    return instruction >> 26 == 0x05 || /* b */
+    return instruction >> 26 == 0x05 ||                                      /* b */
            (instruction >> 25 == 0x6b && !is_call_by_register(instruction)); /* br, ret */
 }
 
@@ -92,11 +92,11 @@ WALK_FUNCTION int instruction_effect(__u32 instruction) {
         return EFFECT_CALLS;
     if (instruction == TEXT_BR_X17 || (instruction & 0xbf8003ff) == 0x910003ff)
         return EFFECT_NONE;
-    bool traps = instruction >> 24 == 0xd4 || instruction >> 16 == 0;    /* brk; udf */
-    bool sets_sp = (instruction & 0xbf80001f) == 0x9100001f ||           /* add, sub sp, xn, #n */
-                   (instruction & 0xbfe0001f) == 0x8b20001f ||           /* add, sub sp, xn, xm */
-                   (instruction & 0xff80001f) == 0x9200001f ||           /* and sp, xn, #n */
-                   (instruction & 0xbe8003e0) == 0x0c8003e0;             /* st1, ld1 [sp], xm */
+    bool traps = instruction >> 24 == 0xd4 || instruction >> 16 == 0; /* brk; udf */
+    bool sets_sp = (instruction & 0xbf80001f) == 0x9100001f ||        /* add, sub sp, xn, #n */
+                   (instruction & 0xbfe0001f) == 0x8b20001f ||        /* add, sub sp, xn, xm */
+                   (instruction & 0xff80001f) == 0x9200001f ||        /* and sp, xn, #n */
+                   (instruction & 0xbe8003e0) == 0x0c8003e0;          /* st1, ld1 [sp], xm */
     return is_jump(instruction) || traps || sets_sp ? EFFECT_ENDS_TRACE : EFFECT_NONE;
 }
 

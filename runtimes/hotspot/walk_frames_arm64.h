@@ -15,7 +15,7 @@
 #define HOTSPOT_BYTECODE 22
 
 #define TEXT_POP_RECORD 0xa8c17bfd        /* ldp x29, x30, [sp], #16 */
-#define TEXT_POP_THROWER 0xa8c10ffd /* ldp x29, x3, [sp], #16 */
+#define TEXT_POP_THROWER 0xa8c10ffd       /* ldp x29, x3, [sp], #16 */
 #define TEXT_MOVE_SCRATCH 0xaa0903f4      /* mov x20, x9 */
 #define TEXT_SP_FROM_OPERANDS 0x9100029f  /* mov sp, x20 */
 #define TEXT_SP_BELOW_OPERANDS 0x927cee9f /* and sp, x20, #-16 */

@@ -118,12 +118,14 @@ void go_rules_add(const ElfFile *file, const GoFunction *function, int goroutine
         add_visitor(code_of(file, function), function, goroutine_at, rules);
         return;
     }
+    /* Go pushes a preempted function's x30 before it makes that function call this one. */
+    int64_t pushed = streq(function->name, "runtime.asyncPreempt") ? 2 * WORD : 0;
     for (GoRuns run = go_runs_of(function, function->depths);
          go_runs_next(&run) && run.start < function->end;) {
         /* The padding takes the last rule, so that it is not mistaken for code without rules. */
         GoRuns next = run;
         uint64_t end = go_runs_next(&next) ? MIN(run.end, function->end) : function->end;
-        struct unwind_row row = row_of(UNWIND_SP, run.value);
+        struct unwind_row row = row_of(UNWIND_SP, run.value ? run.value + pushed : 0);
         row.keeps_goroutine = role == GO_PLAIN;
         rules_add(rules, RULES_GO, run.start, end, row);
     }

@@ -90,6 +90,7 @@ void trace_clear(Trace *trace) {
 }
 
 static void push(Trace *trace, Steps *steps, Step step) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an array with room has items. */
     if (ARRAY_PUSH(steps, step) < 0) {
         trace->out_of_memory = true;
         trace->is_sound = false;

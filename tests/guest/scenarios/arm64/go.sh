@@ -14,7 +14,8 @@ sample() {
 }
 
 sample split 1000 'main\.(threeQuarters|oneQuarter)'
-assert_whole 0.001 0.01 --unit split --since "$since"
+# A function without a frame has no known caller while it is preempted.
+assert_whole 0.001 0.01 --exclude asyncPreempt --unit split --since "$since"
 grep -E '^[^;]+;runtime.goexit;runtime.main;main.main;main.(threeQuarters|oneQuarter);main.burn' stacks.txt >both.txt
 grep threeQuarters both.txt >larger.txt
 assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1
