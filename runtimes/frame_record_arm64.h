@@ -29,9 +29,10 @@ struct frame_trace {
     __u32 is_entering; /* the store was seen, and no call since; else the load was */
     __u32 has_set_fp;  /* x29 was pointed at the stored pair */
     __u32 has_called;
-    __s64 top;    /* where the pair ends, or will or did, above sp */
-    __s64 moved;  /* sp at the instruction last looked at, above sp */
-    __s64 pushed; /* the most that sp was higher at an instruction behind */
+    __u32 reaches_return; /* without a load of the pair */
+    __s64 top;            /* where the pair ends, or will or did, above sp */
+    __s64 moved;          /* sp at the instruction last looked at, above sp */
+    __s64 pushed;         /* the most that sp was higher at an instruction behind */
 };
 
 _Static_assert(sizeof(struct frame_trace) <= CAPTURE_STATE_SIZE, "the trace must fit");
@@ -67,7 +68,7 @@ WALK_INLINE bool is_direct_call(__u32 instruction) {
 }
 
 WALK_INLINE bool is_jump(__u32 instruction) {
-    return instruction >> 26 == 0x05 || /* b */
+    return instruction >> 26 == 0x05 ||                                      /* b */
            (instruction >> 25 == 0x6b && !is_call_by_register(instruction)); /* br, ret */
 }
 
@@ -92,11 +93,11 @@ WALK_FUNCTION int instruction_effect(__u32 instruction) {
         return EFFECT_CALLS;
     if (instruction == TEXT_BR_X17 || (instruction & 0xbf8003ff) == 0x910003ff)
         return EFFECT_NONE;
-    bool traps = instruction >> 24 == 0xd4 || instruction >> 16 == 0;    /* brk; udf */
-    bool sets_sp = (instruction & 0xbf80001f) == 0x9100001f ||           /* add, sub sp, xn, #n */
-                   (instruction & 0xbfe0001f) == 0x8b20001f ||           /* add, sub sp, xn, xm */
-                   (instruction & 0xff80001f) == 0x9200001f ||           /* and sp, xn, #n */
-                   (instruction & 0xbe8003e0) == 0x0c8003e0;             /* st1, ld1 [sp], xm */
+    bool traps = instruction >> 24 == 0xd4 || instruction >> 16 == 0; /* brk; udf */
+    bool sets_sp = (instruction & 0xbf80001f) == 0x9100001f ||        /* add, sub sp, xn, #n */
+                   (instruction & 0xbfe0001f) == 0x8b20001f ||        /* add, sub sp, xn, xm */
+                   (instruction & 0xff80001f) == 0x9200001f ||        /* and sp, xn, #n */
+                   (instruction & 0xbe8003e0) == 0x0c8003e0;          /* st1, ld1 [sp], xm */
     return is_jump(instruction) || traps || sets_sp ? EFFECT_ENDS_TRACE : EFFECT_NONE;
 }
 
@@ -135,6 +136,7 @@ WALK_FUNCTION int trace_ahead(walk_ref ref, __s64 at) {
         trace->top = trace->moved + record_top(instruction);
     }
     trace->moved += instruction_sp_change(instruction);
+    trace->reaches_return = instruction == TEXT_RET;
     return effect == EFFECT_NONE;
 }
 

@@ -27,7 +27,8 @@ WALK_FUNCTION int thread_record_has_size(walk_ref ref, __u64 size) {
         return false;
     __u64 record = walk->capture.thread_pointer - size, word = 0;
     bool is_musl = size == MUSL_RECORD_SIZE;
-    return walk_read_memory(ref, record + (is_musl ? 0 : GLIBC_KEY_BLOCKS_AT), &word, sizeof(word)) &&
+    return walk_read_memory(ref, record + (is_musl ? 0 : GLIBC_KEY_BLOCKS_AT), &word,
+                            sizeof(word)) &&
            word == record + (is_musl ? 0 : GLIBC_FIRST_KEY_BLOCK_AT);
 }
 

@@ -41,9 +41,9 @@ struct hotspot_layout {
     __u64 symbol_mask;      /* what stays the same of a Symbol's first word */
     __u16 segment_shift;
     __u16 block_header_size, block_bytes;
-    __u16 nmethod_size;  /* a blob with a header of this size is a compiled method */
-    __u16 pool_size;     /* a constant pool's entries follow it */
-    __s16 bytecode_slot; /* of an interpreted frame, in words from its frame pointer */
+    __u16 nmethod_size;    /* a blob with a header of this size is a compiled method */
+    __u16 pool_size;       /* a constant pool's entries follow it */
+    __s16 bytecode_slot;   /* of an interpreted frame, in words from its frame pointer */
     __u16 sender_register; /* on arm64: the one with the caller's sp at the interpreter's entry */
 
     struct hotspot_field thread_allocated_bytes;

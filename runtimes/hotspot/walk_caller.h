@@ -40,13 +40,16 @@ WALK_INLINE __u64 hotspot_stack_word(walk_ref ref, __u64 base, int index) {
     return walk_read_stack(ref, base + (__s64)index * WORD_SIZE, &word) == WALK_GO_ON ? word : 0;
 }
 
-WALK_INLINE __u64 hotspot_return_address(walk_ref ref, const struct walk *walk, __u64 base, int index) {
+WALK_INLINE __u64 hotspot_return_address(walk_ref ref, const struct walk *walk, __u64 base,
+                                         int index) {
     return walk_strip(walk, hotspot_stack_word(ref, base, index));
 }
 
 WALK_INLINE bool is_interpreted_frame(walk_ref ref, const struct walk *walk, __u64 sp, __u64 fp) {
-    return is_just_above(fp, sp) && hotspot_in_code(walk, hotspot_return_address(ref, walk, fp, 1)) &&
-           is_just_above(hotspot_stack_word(ref, fp, INTERPRETER_SENDER_SP) + INTERPRETER_OVERLAP, fp);
+    return is_just_above(fp, sp) &&
+           hotspot_in_code(walk, hotspot_return_address(ref, walk, fp, 1)) &&
+           is_just_above(hotspot_stack_word(ref, fp, INTERPRETER_SENDER_SP) + INTERPRETER_OVERLAP,
+                         fp);
 }
 
 /* A call that was aimed at an older version of the method, or at a stub, can still have led here.
@@ -92,8 +95,8 @@ WALK_FUNCTION int hotspot_try_caller(walk_ref ref, __u64 pc, __u64 sp, __u64 fp)
     if (hotspot_in_interpreter(walk, pc))
         credible = is_interpreted_frame(ref, walk, sp, fp);
     else if (pc == hotspot_of(walk)->layout.call_stub_return)
-        credible =
-            is_just_above(fp, sp) && hotspot_in_library(walk, hotspot_return_address(ref, walk, fp, 1));
+        credible = is_just_above(fp, sp) &&
+                   hotspot_in_library(walk, hotspot_return_address(ref, walk, fp, 1));
     else if (hotspot_in_code(walk, pc))
         credible = is_calling_blob(ref, walk, pc, sp, fp);
     else

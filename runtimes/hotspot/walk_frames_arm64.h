@@ -15,7 +15,7 @@
 #define HOTSPOT_BYTECODE 22
 
 #define TEXT_POP_RECORD 0xa8c17bfd        /* ldp x29, x30, [sp], #16 */
-#define TEXT_POP_THROWER 0xa8c10ffd /* ldp x29, x3, [sp], #16 */
+#define TEXT_POP_THROWER 0xa8c10ffd       /* ldp x29, x3, [sp], #16 */
 #define TEXT_MOVE_SCRATCH 0xaa0903f4      /* mov x20, x9 */
 #define TEXT_SP_FROM_OPERANDS 0x9100029f  /* mov sp, x20 */
 #define TEXT_SP_BELOW_OPERANDS 0x927cee9f /* and sp, x20, #-16 */
@@ -146,7 +146,8 @@ WALK_INLINE void hotspot_trace_method(walk_ref ref, struct walk *walk) {
     if (place != RECORD_UNSEEN)
         return;
     bool has_frame = blob->frame_size > 0 &&
-                     (!walk->position.interrupted || walk->position.pc >= blob->frame_complete);
+                     (!walk->position.interrupted ||
+                      (walk->position.pc >= blob->frame_complete && !trace->reaches_return));
     trace->place = has_frame ? RECORD_ON_STACK : RECORD_IN_REGISTERS;
     trace->top = has_frame ? trace->pushed + (__s64)blob->frame_size : 0;
 }

@@ -16,7 +16,6 @@ WALK_INLINE __u64 perl_glibc_specific(walk_ref ref, struct walk *walk, __u64 key
 }
 
 WALK_INLINE __u64 perl_musl_specific(walk_ref ref, struct walk *walk, __u64 key) {
-    __u64 values =
-        perl_word(ref, perl_of(walk), own_thread_record(ref, walk) + MUSL_KEY_VALUES_AT);
+    __u64 values = perl_word(ref, perl_of(walk), own_thread_record(ref, walk) + MUSL_KEY_VALUES_AT);
     return perl_word(ref, perl_of(walk), values + key * sizeof(__u64));
 }

@@ -23,7 +23,8 @@ WALK_FUNCTION int php_enter_loop_at(walk_ref ref, __u64 sp) {
     if (!walk)
         return false;
     const struct php_loop_frame *loop = &php_layout_of(walk)->loop;
-    __u64 slot = sp + loop->size, distance = walk_strip(walk, php_stack_word(ref, slot)) - loop->body;
+    __u64 slot = sp + loop->size,
+          distance = walk_strip(walk, php_stack_word(ref, slot)) - loop->body;
     for (int i = 0; i < PHP_LAUNCHER_COUNT; i++) {
         if (distance - loop->launchers[i].start >= loop->launchers[i].size)
             continue;

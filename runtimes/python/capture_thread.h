@@ -1,9 +1,9 @@
 /* Finds the innermost Python frame of the sampled thread.
  *
  * Each interpreter lists its thread states, and each of those has the pthread_self() of its thread,
- * which glibc and musl both keep at the thread pointer. So this needs to know nothing of the C library
- * or of thread-local storage. A thread with frames in several interpreters gets those of the
- * newest, which comes first. */
+ * which glibc and musl both keep at the thread pointer. So this needs to know nothing of the C
+ * library or of thread-local storage. A thread with frames in several interpreters gets those of
+ * the newest, which comes first. */
 #pragma once
 
 #include "runtimes/python/capture_state.h"

@@ -18,7 +18,8 @@ static bool is_on_stack(const Instruction *instruction) {
 /* Where the variable is not the first of its module, the load after the lookup has its offset. */
 static int64_t offset_of_next_load(CodeReader *reader) {
     for (Instruction instruction; read_next(reader, &instruction);)
-        if (instruction.opcode == OPCODE_LOAD && instruction.base >= 0 && !is_on_stack(&instruction))
+        if (instruction.opcode == OPCODE_LOAD && instruction.base >= 0 &&
+            !is_on_stack(&instruction))
             return instruction.offset;
     return 0;
 }

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, arm64
+from support import BUILD, arm64, arm64_runtimes
 from support.binutils import readelf_rows
 from support.environment import require_tool
+from support.perl import perl_frames
 from support.process import run
+from support.python import python_frames
 from support.saved_samples import SAMPLES
 
 LIBRARIES = Path("/usr/aarch64-linux-gnu/lib")  # which come with the cross compiler
@@ -95,3 +97,16 @@ def test_a_saved_sample_has_the_stack_that_its_workload_ran(name):
     stack, frames = replayed.decode().split(), arm64.SAVED[name][1].split()
     assert stack[0] == frames[0]
     assert [frame for frame in stack if frame in frames] == frames
+
+
+@pytest.mark.parametrize("name", arm64_runtimes.SAVED)
+def test_a_runtimes_saved_sample_has_the_stack_that_its_workload_ran(name):
+    case = arm64_runtimes.SAVED[name]
+    saved = gzip.decompress((SAMPLES / f"arm64/{name}.gz").read_bytes())
+    replayed = subprocess.check_output([BUILD / "tests/replay/replay_sample_arm64"], input=saved)
+    thread, *stack = replayed.decode().splitlines()
+    assert thread == case.thread
+    assert not {"[incomplete]", "[unknown]"} & set(stack)
+    assert [frame for frame in stack if frame in case.frames] == case.frames
+    assert perl_frames(stack) == perl_frames(case.frames)
+    assert python_frames(stack) == python_frames(case.frames)
