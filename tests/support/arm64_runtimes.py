@@ -40,9 +40,7 @@ SAVED = {
     ),
     "perl": like("perl-debian", "env -i perl perl/scenes.pl busy_thread", "perl"),
     "node": like("node-18", "node v8/scenes.cjs nameless"),
-    "node-interpreted": like("node-18", "node --jitless v8/scenes.cjs nameless"),
-    "jdk-interpreted": Saved("java -Xint InlinedSplit 6000000", SPLIT, "java", "main"),
-    "jdk-inlined": Saved("java -Xbatch InlinedSplit 6000000", SPLIT, "java", "main"),
+    "jdk": Saved("java -Xbatch InlinedSplit 6000000", SPLIT, "java", "main"),
     "jdk-stub": Saved(
         "java -XX:TieredStopAtLevel=1 Medley 6000000",
         [*DISPATCH, "vtable chunks"],

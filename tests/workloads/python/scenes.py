@@ -184,6 +184,22 @@ def split():
         SPENT[part.__name__] += part()
 
 
+def heavy():
+    for _ in range(30_000):
+        pass
+
+
+def light():
+    for _ in range(10_000):
+        pass
+
+
+def counted_split():
+    """For an emulated CPU, whose clock goes on while its host keeps it waiting."""
+    heavy()
+    light()
+
+
 def await_order(event):
     event.wait()
 

@@ -20,7 +20,8 @@ check_split() {
 	assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1
 }
 
-check_split python ' \(scenes.py\)' split three_quarters one_quarter python3 python/scenes.py split
+check_split python ' \(scenes.py\)' counted_split heavy light \
+	python3 python/scenes.py counted_split
 check_split ruby ' \(scenes.rb\)' split three_quarters one_quarter \
 	ruby --disable-gems ruby/scenes.rb split
 check_split php ' \(scenes.php\)' split three_quarters one_quarter \
