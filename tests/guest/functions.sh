@@ -104,6 +104,37 @@ property() {
 export -f fail eventually in_unit count_samples has_samples has_whole_chain sample_chain_in leads assert_rare property
 export -f assert_share sum_stacks has_stacks assert_whole
 
+# usage: check_split UNIT SUFFIX CALLER LARGER SMALLER COMMAND...
+# The service gives whole stacks of a command, and names its known split of three to one.
+# The three functions' frames end in SUFFIX. The command runs until its input ends.
+check_split() {
+	local unit=$1 caller=$3$2 larger=$4$2 smaller=$5$2
+	systemd-run --quiet --collect --unit "$unit" --working-directory /opt/workloads \
+		bash -c 'sleep infinity | "$@"' - "${@:6}"
+	# Under emulation, a runtime's first samples are stored before its files have been indexed.
+	eventually has_stacks 20 --unit "$unit" --match "$smaller"
+	local selection=(--unit "$unit" --since "@$EPOCHSECONDS")
+	eventually has_stacks 1000 "${selection[@]}" --match "$caller"
+	systemctl stop "$unit"
+	assert_whole 0.003 0.02 "${selection[@]}"
+	grep -E "^[^[]*;$caller;([^[]*;)?($larger|$smaller)" stacks.txt >both.txt
+	grep -E ";$larger" both.txt >larger.txt
+	assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1
+}
+
+# usage: index_runtime COMMAND...
+# Under emulation a busy process would starve the indexing of a runtime as large as Node or the JVM.
+index_runtime() {
+	local before
+	before=$(count_large_indexes)
+	in_unit warm-up "$@"
+	eventually has_more_large_indexes "$before"
+}
+count_large_indexes() { find /var/cache/retroprof/ -type f -size +2M | wc -l; }
+has_more_large_indexes() { (($(count_large_indexes) > $1)); }
+
+export -f check_split index_runtime count_large_indexes has_more_large_indexes
+
 names_a_new_program() {
 	in_unit warm-up /opt/workloads/chain 100
 	retroprof top --json --unit warm-up --match chain_leaf 2>/dev/null | jq -e '.samples > 0'

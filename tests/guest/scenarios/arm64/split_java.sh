@@ -1,0 +1,8 @@
+#!/bin/bash
+# The service names a known split in Java, whose methods are inlined.
+# workloads: java/InlinedSplit.java java/Work.java
+# arm64: 6.1 6.12
+
+index_runtime java -version
+check_split java '' InlinedSplit.both InlinedSplit.heavy InlinedSplit.light java InlinedSplit 6000000
+has_samples 1 '.frames | any(.kind == "java-inlined")' --unit java --match InlinedSplit.light
