@@ -29,9 +29,10 @@ struct frame_trace {
     __u32 is_entering; /* the store was seen, and no call since; else the load was */
     __u32 has_set_fp;  /* x29 was pointed at the stored pair */
     __u32 has_called;
-    __s64 top;    /* where the pair ends, or will or did, above sp */
-    __s64 moved;  /* sp at the instruction last looked at, above sp */
-    __s64 pushed; /* the most that sp was higher at an instruction behind */
+    __u32 reaches_return; /* without a load of the pair */
+    __s64 top;            /* where the pair ends, or will or did, above sp */
+    __s64 moved;          /* sp at the instruction last looked at, above sp */
+    __s64 pushed;         /* the most that sp was higher at an instruction behind */
 };
 
 _Static_assert(sizeof(struct frame_trace) <= CAPTURE_STATE_SIZE, "the trace must fit");
@@ -135,6 +136,7 @@ WALK_FUNCTION int trace_ahead(walk_ref ref, __s64 at) {
         trace->top = trace->moved + record_top(instruction);
     }
     trace->moved += instruction_sp_change(instruction);
+    trace->reaches_return = instruction == TEXT_RET;
     return effect == EFFECT_NONE;
 }
 

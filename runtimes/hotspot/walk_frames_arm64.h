@@ -146,7 +146,8 @@ WALK_INLINE void hotspot_trace_method(walk_ref ref, struct walk *walk) {
     if (place != RECORD_UNSEEN)
         return;
     bool has_frame = blob->frame_size > 0 &&
-                     (!walk->position.interrupted || walk->position.pc >= blob->frame_complete);
+                     (!walk->position.interrupted ||
+                      (walk->position.pc >= blob->frame_complete && !trace->reaches_return));
     trace->place = has_frame ? RECORD_ON_STACK : RECORD_IN_REGISTERS;
     trace->top = has_frame ? trace->pushed + (__s64)blob->frame_size : 0;
 }
