@@ -5,6 +5,8 @@
 
 /* Stands in for the fentry program at I/O limits. */
 #define HOOK_OF_EVERY_SWITCH "on_throttled_wait"
+/* Stands in for the fexit program on the scheduler, on arm64. */
+#define HOOK_BY_KPROBE "on_switch_end"
 
 typedef struct Hooks {
     EventSet offered;
@@ -15,6 +17,8 @@ typedef struct Hooks {
     bool throttle_has_prefix;    /* its name begins with __, as from Linux 5.16 */
     bool throttle_is_traceable;
     bool iterates_one_thread;   /* as from Linux 6.1; older kernels would list all */
+    uint32_t schedule_function; /* its BTF id, where fexit on it is in doubt; or 0 */
+    bool waits_need_kprobe;
     EventSet with_uprobe_links; /* the events whose uprobes are set as in uprobe_link.h */
 } Hooks;
 

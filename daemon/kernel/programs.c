@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/embedded.h"
@@ -84,6 +85,9 @@ static struct settings choose_settings(const ProgramsConfig *config, EventSet ev
         .pid_namespace = pids.st_ino == INITIAL_PID_NAMESPACE ? 0 : pids.st_ino,
         .ring_size = RING_MIN_SIZE,
         .events = events,
+        .page_shift = __builtin_ctz(getpagesize()),
+        /* The kernel puts a program's first stack near the top of its addresses. */
+        .address_bits = 64 - __builtin_clzl(getauxval(AT_EXECFN)),
         .samples_per_window = window / MIN(cpus, MAX_WINDOW_SHARES),
         .copied_byte_cost =
             NSEC_PER_SEC * COPY_SHARE_OF_QUEUE / MAX(config->max_waiting_bytes, MIB),
@@ -202,6 +206,27 @@ void programs_remove_cgroup(const Programs *programs, uint64_t id) {
     (void)bpf_map_delete_elem(programs_map_fd(programs, "scope_members"), &key);
 }
 
+/* This comes before the others, as it takes a privilege that is soon given up. It does nothing
+ * until they are attached. */
+static int attach_kprobe(Programs *programs) {
+    /* Compilers rename the function when they drop its unused arguments. */
+    static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+    const struct bpf_program *program =
+        bpf_object__find_program_by_name(programs->object, HOOK_BY_KPROBE);
+    if (!program || !bpf_program__autoload(program))
+        return 0;
+    if (ARRAY_RESERVE(&programs->links, 1) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < ELEMENTSOF(names); i++) {
+        struct bpf_link *link = bpf_program__attach_kprobe(program, false, names[i]);
+        if (link) {
+            programs->links.items[programs->links.count++] = (Link){program, link};
+            return 0;
+        }
+    }
+    return negative_errno();
+}
+
 int programs_load(const ProgramsConfig *config, Programs **ret, Error *error) {
     CLEANUP(programs_freep) Programs *programs = calloc(1, sizeof(*programs));
     if (!programs)
@@ -214,6 +239,12 @@ int programs_load(const ProgramsConfig *config, Programs **ret, Error *error) {
     int r = load_what_loads(programs, config, error);
     if (r < 0)
         return r;
+    if ((r = attach_kprobe(programs)) < 0) {
+        Error problem;
+        error_format(&problem, r,
+                     "this kernel allows neither fexit programs nor a kprobe on its scheduler: %m");
+        give_up(programs, EVENTS_OF_SWITCHES, &problem);
+    }
     ARRAY_FOREACH(cgroup, &config->scope->cgroups) {
         r = programs_add_cgroup(programs, cgroup->id);
         if (r < 0)

@@ -1,9 +1,6 @@
-#include "runtimes/hotspot/loop_end_x86_64.h"
+#include "runtimes/hotspot/loop_end.h"
 
 #include "base/cursor.h"
-
-/* A loop that is longer than this gains nothing from a few bytes more. */
-#define LOOP_MAX_SIZE 4096
 
 /* test [rip + disp32], eax, or test [reg], eax */
 static size_t poll_size(const uint8_t *text) {

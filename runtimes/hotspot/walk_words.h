@@ -4,7 +4,7 @@
  * comes with a detail that no successor shares: a compile id, or a Method's fingerprint. */
 #pragma once
 
-#include "runtimes/hotspot/walk_caller_x86_64.h"
+#include "runtimes/hotspot/walk_caller.h"
 
 #define MEMO_ADDRESS_BITS 48
 #define MEMO_ADDRESS_MASK ((1ULL << MEMO_ADDRESS_BITS) - 1)
@@ -59,6 +59,13 @@ WALK_INLINE int hotspot_push_compiled(walk_ref ref, struct walk *walk, __u64 off
     walk_note_transient(ref, blob->compile_id);
     WALK_TRY(walk_push(walk, WORD_JAVA_COMPILED, blob->start));
     return walk_push(walk, WORD_DETAIL, compiled_detail(blob, offset));
+}
+
+WALK_INLINE int hotspot_push_stub(walk_ref ref, struct walk *walk) {
+    const struct hotspot_blob *blob = &hotspot_of(walk)->current;
+    walk_note_transient(ref, blob->name);
+    WALK_TRY(walk_push(walk, WORD_JAVA_STUB, blob->name));
+    return walk_push(walk, WORD_DETAIL, walk_address(walk));
 }
 
 /* A call site's memo: the frame's size in words above its blob's address, and then its detail. */

@@ -71,12 +71,69 @@ assert_rare() {
 	echo "rare: $*"
 }
 
+# usage: assert_share HITS SAMPLES SHARE WITHIN
+# Likewise, with assert_share.
+assert_share() {
+	echo "share: $*"
+}
+
+# usage: sum_stacks [FILE]
+# The samples of folded stacks, which are far quicker to read than JSON.
+sum_stacks() {
+	awk '{ sum += $NF } END { print sum + 0 }' "$@"
+}
+
+# usage: has_stacks COUNT [SELECTOR]...
+has_stacks() {
+	(($(retroprof export --format folded "${@:2}" | sum_stacks) >= $1))
+}
+
+# usage: assert_whole RATE WITHIN [SELECTOR]...
+# Incomplete stacks are as rare as that. It leaves all the stacks in stacks.txt.
+assert_whole() {
+	retroprof export --format folded "${@:3}" >stacks.txt
+	grep -F '[incomplete]' stacks.txt | tee broken.txt || true
+	assert_rare "$(sum_stacks broken.txt)" "$(sum_stacks stacks.txt)" "$1" "$2"
+}
+
 # usage: property NAME [UNIT]
 property() {
 	systemctl show --value -p "$1" "${2:-retroprof}"
 }
 
 export -f fail eventually in_unit count_samples has_samples has_whole_chain sample_chain_in leads assert_rare property
+export -f assert_share sum_stacks has_stacks assert_whole
+
+# usage: check_split UNIT SUFFIX CALLER LARGER SMALLER COMMAND...
+# The service gives whole stacks of a command, and names its known split of three to one.
+# The three functions' frames end in SUFFIX. The command runs until its input ends.
+check_split() {
+	local unit=$1 caller=$3$2 larger=$4$2 smaller=$5$2
+	systemd-run --quiet --collect --unit "$unit" --working-directory /opt/workloads \
+		bash -c 'sleep infinity | "$@"' - "${@:6}"
+	# Under emulation, a runtime's first samples are stored before its files have been indexed.
+	eventually has_stacks 20 --unit "$unit" --match "$smaller"
+	local selection=(--unit "$unit" --since "@$EPOCHSECONDS")
+	eventually has_stacks 1000 "${selection[@]}" --match "$caller"
+	systemctl stop "$unit"
+	assert_whole 0.003 0.02 "${selection[@]}"
+	grep -E "^[^[]*;$caller;([^[]*;)?($larger|$smaller)" stacks.txt >both.txt
+	grep -E ";$larger" both.txt >larger.txt
+	assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1
+}
+
+# usage: index_runtime COMMAND...
+# Under emulation a busy process would starve the indexing of a runtime as large as Node or the JVM.
+index_runtime() {
+	local before
+	before=$(count_large_indexes)
+	in_unit warm-up "$@"
+	eventually has_more_large_indexes "$before"
+}
+count_large_indexes() { find /var/cache/retroprof/ -type f -size +2M | wc -l; }
+has_more_large_indexes() { (($(count_large_indexes) > $1)); }
+
+export -f check_split index_runtime count_large_indexes has_more_large_indexes
 
 names_a_new_program() {
 	in_unit warm-up /opt/workloads/chain 100

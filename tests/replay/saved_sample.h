@@ -22,6 +22,8 @@ typedef struct SavedSample {
 
     /* Only while the process lives. Returns whether the address is mapped. */
     bool (*look_up)(uint64_t address, Place *ret);
+    /* If not NULL, the runtime's instance is kept here from one stack to the next. */
+    Instance **lasting_instance;
 } SavedSample;
 
 /* The file is a run of records, each of which starts with one of these. */
@@ -40,3 +42,5 @@ int saved_sample_read(Cursor bytes, SavedSample *ret);
 
 /* Prints the thread's name, and then the stack from its outermost frame on, a line each. */
 int saved_sample_print(SavedSample *sample, FILE *out);
+/* The same into a text, which the caller frees. */
+int saved_sample_text(SavedSample *sample, char **ret);
