@@ -162,7 +162,7 @@ int saved_sample_print(SavedSample *sample, FILE *out) {
         r = walk_and_name(&replay, sample);
     if (r >= 0 && replay.ops && replay.ops->lay_out)
         r = capture_and_splice(&replay, sample, sample->runtime);
-    if (r >= 0 && replay.instance && replay.instance->guest)
+    if (r >= 0 && replay.ops && replay.instance->guest)
         r = capture_and_splice(&replay, sample, replay.instance->guest);
     if (r < 0)
         return r;
