@@ -31,8 +31,9 @@ static void test_layers_against_a_model(void **state) {
                 int depth = 1 + (int)random_below(&seed, 3);
                 if (random_below(&seed, 5) > 0)
                     continue;
-                rules_add(&rules, layer, START + at * UNIT, START + (at + size) * UNIT,
-                          row_of_depth(depth));
+                rules_add(
+                    &rules, layer, START + at * UNIT, START + (at + size) * UNIT,
+                    (struct unwind_row){.kind = UNWIND_OFFSET, .base = UNWIND_SP, .offset = depth});
                 for (size_t i = at; i < MIN(at + size, (size_t)UNITS); i++)
                     model[i] = depth;
             }
