@@ -1,5 +1,6 @@
 /* retroprofd: runs a recorder into the store until it is told to stop. */
 #include <signal.h>
+#include <sys/resource.h>
 #include <sysexits.h>
 #include <systemd/sd-daemon.h>
 
@@ -140,6 +141,8 @@ int main(int argc, char **argv) {
     /* A closed log or a file-size limit must not end the recording. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    /* A core dump would hold bytes of other processes' stacks. */
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 
     CLEANUP(daemon_clear) Daemon daemon = {argc, argv, .health.socket = -1};
     Error error;

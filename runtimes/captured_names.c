@@ -32,6 +32,7 @@ void captured_names_clear(CapturedNames *names) {
 }
 
 void captured_names_start_era(CapturedNames *names) {
+    names->era_began = clock_now(CLOCK_MONOTONIC);
     clear_era(&names->eras[1]);
     names->eras[1] = names->eras[0];
     names->eras[0] = TABLE_OF(uint64_t, Frame *);

@@ -5,6 +5,7 @@
  * of the era before are kept for the samples that are still on their way. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/table.h"
 #include "runtimes/registry.h"
 #include "runtimes/splice.h"
@@ -13,6 +14,7 @@ typedef struct CapturedNames {
     Table eras[2]; /* a word -> Frame *; the present one first */
     size_t memory, older_memory;
     uint64_t era;
+    nsec_t era_began; /* by CLOCK_MONOTONIC, or 0 for the first */
     Frame unknown[RUNTIME_COUNT], coroutine_markers[RUNTIME_COUNT];
 } CapturedNames;
 

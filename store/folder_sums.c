@@ -95,11 +95,7 @@ static size_t first_lasting_file(const Folder *folder, size_t *ret_thinned) {
     uint64_t room = retention_room_in_full(folder->sink.limits.max_size);
     const CatalogEntry *next = retention_next_to_thin(catalog, room - room / 8);
     *ret_thinned = next ? (size_t)(next - catalog->items) : 0;
-    uint64_t excess = retention_excess(catalog, room - room / 8);
-    size_t index = *ret_thinned;
-    for (uint64_t size = 0; size < excess && index < catalog->count; index++)
-        size += retention_charge(catalog->items[index].size);
-    return index;
+    return next ? *ret_thinned + SUM_FAN_OUT : 0;
 }
 
 /* A run has either thinned files or none, since thinning goes on. */

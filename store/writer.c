@@ -35,6 +35,7 @@ typedef struct OpenWait {
 typedef struct Journal {
     Interner interner;
     uint64_t size, rows, index_records;
+    size_t carried_memory; /* of the waits that it began with */
     uint32_t batches, waits;
     nsec_t start_uptime;
     nsec_t until; /* of its last flush, or 0 */
@@ -337,6 +338,7 @@ static int start_segment(StoreWriter *writer, const Span *resume) {
             (void)store_writer_tally(writer, "missed.waits", 1);
         }
     }
+    writer->journal.carried_memory = interner_memory(&writer->journal.interner);
     interner_clear(&old.interner);
     return r;
 }
@@ -379,7 +381,7 @@ static int make_way(StoreWriter *writer) {
 }
 
 size_t store_writer_segment_memory(const StoreWriter *writer) {
-    return interner_memory(&writer->journal.interner);
+    return interner_memory(&writer->journal.interner) - writer->journal.carried_memory;
 }
 
 void store_writer_end_segment(StoreWriter *writer) {

@@ -37,7 +37,7 @@ void store_writer_tend(StoreWriter *writer);
 /* Whether the folder's last recording before this writer was made in another boot. */
 bool store_writer_follows_reboot(const StoreWriter *writer);
 
-/* About how much memory the open segment's names and tree take. */
+/* About how much memory ending the open segment would free. Open waits go on in the next one. */
 size_t store_writer_segment_memory(const StoreWriter *writer);
 /* Has the open segment sealed before its time, which frees that. */
 void store_writer_end_segment(StoreWriter *writer);

@@ -76,7 +76,12 @@ void interpreters_learn_name(Interpreters *interpreters, const struct name_recor
 }
 
 size_t interpreters_memory(const Interpreters *interpreters) {
-    return interpreters->names.memory + interpreters->names.older_memory;
+    /* The older names must outlast the samples that wait with them. */
+    const nsec_t least_age = 30 * NSEC_PER_SEC;
+    const CapturedNames *names = &interpreters->names;
+    bool may_forget =
+        names->era_began == 0 || clock_now(CLOCK_MONOTONIC) - names->era_began >= least_age;
+    return may_forget ? names->memory + names->older_memory : 0;
 }
 
 void interpreters_forget_older_names(Interpreters *interpreters) {

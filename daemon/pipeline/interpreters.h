@@ -15,7 +15,7 @@ void interpreters_free(Interpreters *interpreters);
 void interpreters_lay_out(Interpreters *interpreters, Process *process, DaemonWalk *walk);
 
 void interpreters_learn_name(Interpreters *interpreters, const struct name_record *record);
-/* Of the names. */
+/* Of the names, or 0 while it is too soon to forget the older ones. */
 size_t interpreters_memory(const Interpreters *interpreters);
 /* Drops the older names, and makes the rest the older ones. BPF sends again those that it meets. */
 void interpreters_forget_older_names(Interpreters *interpreters);

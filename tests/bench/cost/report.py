@@ -95,7 +95,7 @@ def ratio(ours: float, theirs: float) -> str:
 
 def print_own_budgets(workloads: dict[str, Figures]) -> None:
     print_header("retroprofd", "Of the machine", "Fully busy", "MiB with maps and workers")
-    print_row("Budget", "idle 0.02%", "0.25%", "56 without workers")
+    print_row("Budget", "idle 0.02%", "0.25%", "56, less the workers'")
     for name, ours in workloads.items():
         share, busy = ours.share_of_machine, ours.window.busy
         memory = ours.resident + ours.running.bpf_maps + ours.running.helpers_resident
