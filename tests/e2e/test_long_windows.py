@@ -163,8 +163,8 @@ def test_the_page_asks_again_for_a_search_and_a_zoom(page, bushy):
         settle(page)
         expect(page.locator(".flame footer")).to_contain_text("zoom: every sample")
         expect(page.locator(".flame footer")).not_to_contain_text("[pruned]")
-        expect(frame_at(page, 4)).to_contain_text("twig0Total 4.00 s (5.00%)")
-        expect(frame_at(page, 3)).to_contain_text("bushTotal 40.0 s (50.0%)")
+        expect(frame_at(page, 4)).to_contain_text("twig0Total 4 s (5.0%)")
+        expect(frame_at(page, 3)).to_contain_text("bushTotal 40 s (50.0%)")
 
 
 def test_a_search_counts_the_levels_too(bushy):
@@ -176,6 +176,6 @@ def test_a_search_counts_the_levels_too(bushy):
 def test_a_saved_page_that_lacks_frames_inverts_rightly(page, bushy, tmp_path):
     bushy.query("flame", "--by", "none", "-o", tmp_path / "graph.html")
     open_saved(page, tmp_path / "graph.html", "search=needle")
-    expect(page.locator(".matched")).to_have_text("at least 0% matched")
+    expect(page.locator(".matched")).to_have_text("at least 0.0% matched")
     open_saved(page, tmp_path / "graph.html", "inverted=1")
-    expect(frame_at(page, 1, 0.95)).to_contain_text("needleTotal at least 8.00 s (10.0%)")
+    expect(frame_at(page, 1, 0.95)).to_contain_text("needleTotal at least 8 s (10.0%)")

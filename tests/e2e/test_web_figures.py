@@ -205,13 +205,16 @@ def test_a_file_of_callers_turns_over_into_the_plain_graph(page, nested, tmp_pat
 
 
 def test_callers_that_a_file_left_out_are_marked(page, tmp_path):
-    """A stack of under 1/65,536 loses its callers, and its leaf is then no outermost frame."""
+    """A stack of under 1/65,536 loses its callers, but not in the graph turned over."""
     heavy, light = sample(0, ["main", "heavy"], value=10**5 * PERIOD), sample(1, ["main", "light"])
     import_samples(tmp_path / "store", [heavy, light]).query(
         "flame", "--by", "none", "--callers", "-o", tmp_path / "graph.html"
     )
-    open_saved(page, tmp_path / "graph.html", "inverted=0")
+    open_saved(page, tmp_path / "graph.html")
     expect(page.locator("footer")).to_contain_text("is [pruned]")
+    open_saved(page, tmp_path / "graph.html", "inverted=0")
+    expect(frame_at(page, 1)).to_contain_text("mainTotal 33.3 min (100.0%)")
+    expect(page.locator("footer")).not_to_contain_text("[pruned]")
 
 
 @pytest.fixture(scope="module")
