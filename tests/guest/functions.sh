@@ -122,26 +122,18 @@ check_split() {
 	assert_share "$(sum_stacks larger.txt)" "$(sum_stacks both.txt)" 0.75 0.1
 }
 
-# usage: index_runtime COMMAND...
-# Under emulation a busy process would starve the indexing of a runtime as large as Node or the JVM.
-index_runtime() {
-	local before
-	before=$(count_large_indexes)
-	in_unit warm-up "$@"
-	eventually has_more_large_indexes "$before"
+# usage: names_in_run FUNCTION COMMAND...
+# Runs a short command, and tells whether any such run so far has a sample with that name. Repeating
+# it has a runtime as large as Node indexed, which under emulation a busy process would starve.
+names_in_run() {
+	in_unit warm-up "${@:2}"
+	has_stacks 1 --unit warm-up --match "$1" 2>/dev/null
 }
-count_large_indexes() { find /var/cache/retroprof/ -type f -size +2M | wc -l; }
-has_more_large_indexes() { (($(count_large_indexes) > $1)); }
 
-export -f check_split index_runtime count_large_indexes has_more_large_indexes
-
-names_a_new_program() {
-	in_unit warm-up /opt/workloads/chain 100
-	retroprof top --json --unit warm-up --match chain_leaf 2>/dev/null | jq -e '.samples > 0'
-}
+export -f check_split names_in_run
 
 # A new service first indexes all that runs, which under emulation can take longer than a sample
 # waits for its names. A program that is named has had its turn, and so have those before it.
 await_first_indexes() {
-	eventually names_a_new_program >/dev/null
+	eventually names_in_run chain_leaf /opt/workloads/chain 100
 }

@@ -3,5 +3,5 @@
 # workloads: v8
 # arm64: 6.1 6.12
 
-index_runtime node -e 0
+eventually names_in_run node::Start node -e 0
 check_split node ' \(scenes.cjs\)' split heavy light node v8/scenes.cjs split
