@@ -18,7 +18,7 @@ is_whole() {
 	systemd-run --quiet --collect --unit "load-$2" sh -c 'while "$@"; do :; done >/dev/null' - "${@:4}"
 	eventually has_stacks 20 --unit "$1" --match "$3"
 	local since=@$EPOCHSECONDS
-	eventually has_stacks 2200 --unit "$1" --process "$2" --since "$since"
+	eventually has_stacks 2600 --unit "$1" --process "$2" --since "$since"
 	systemctl stop "load-$2"
 	assert_whole 0.003 0.01 --unit "$1" --since "$since"
 }
