@@ -1,8 +1,9 @@
-"""The daemon's cost over the life of a large segment, and its memory when that is sealed.
+"""The daemon's memory while its segments grow as large as its default cap allows, and are sealed.
 
 At the defaults 16 busy CPUs need 40 minutes to fill a segment. So Tomcat, PostgreSQL and a build
-are first sampled at the rate of 256 CPUs, until the segment is nearly full. Then they are frozen
-for most of the time, which leaves the rate of 16 CPUs, and after a minute of that it is sealed.
+are first sampled at the rate of 256 CPUs. Then they are frozen for most of the time, which leaves
+the rate of 16 CPUs, and after a minute of that the last segment is sealed. The default cap leaves
+the same room beside the maps at this frequency as on 16 CPUs.
 
 The ring buffer grows with the frequency, so its size is taken from a second daemon at the defaults,
 which for the last row is told that there are 16 CPUs. What the kernel keeps for each CPU (some
@@ -27,9 +28,9 @@ BUDGET_CPUS = 16
 RING_TYPES = {"27"}
 PER_CPU_TYPES = {"5", "6", "10"}
 FILLING_RATE, BUDGET_RATE = 14400, BUDGET_CPUS * 49
-# On an idle machine this load reaches a segment's 500,000 nodes after 1.8 to 2 million samples.
-NEARLY_FULL = 1_500_000
-PACED_SECONDS = 45
+# Without a cap, this load reaches a segment's 500,000 nodes after 1.8 to 2 million samples.
+SAMPLES = 2_000_000
+PACED_SECONDS = 60
 PACING_PERIOD = 0.01
 
 
@@ -48,16 +49,11 @@ def default_ring_bytes(cpus):
         return maps_bytes(daemon.process.pid, RING_TYPES)
 
 
-def has_ended_a_segment(daemon):
-    return len(list(daemon.path.glob("*.rprof"))) > 1
-
-
 def fill(daemon, samples):
     """Returns how many were stored in the end."""
     time.sleep(5)  # for the first flush
     while (stored := read_tallies(daemon).stored) < samples:
         assert daemon.process.poll() is None, daemon.log
-        assert not has_ended_a_segment(daemon), f"it was full at {stored}: ask for fewer --samples"
         time.sleep(2)
     return stored
 
@@ -85,23 +81,14 @@ def follow_segment(daemon, target, home, samples):
     pid = daemon.process.pid
     with measure(home, pid) as filling:
         filled = fill(daemon, samples)
-    with measure(home, pid) as settling:
-        pace_for(target, PACED_SECONDS)
     taken = read_tallies(daemon).taken
     with measure(home, pid) as paced:
-        pace_for(target, 20)
+        pace_for(target, PACED_SECONDS)
     rate = (read_tallies(daemon).taken - taken) / paced.wall_seconds
-    ended_by_itself = has_ended_a_segment(daemon)
     with measure(home, pid) as sealing, ThreadPoolExecutor(1) as pool:
         sealed = pool.submit(daemon.seal)
         pace(target, sealed.done)
     sealed.result()
-    if ended_by_itself:
-        print(
-            "The segment became full by itself, so all that followed the filling counts as sealing."
-        )
-        sealing.resident = max(cost.resident for cost in (settling, paced, sealing))
-        sealing.process_seconds += settling.process_seconds + paced.process_seconds
 
     tallies = read_tallies(daemon)
     busy = (filling.process_seconds + sealing.process_seconds) / filling.wall_seconds
@@ -110,24 +97,18 @@ def follow_segment(daemon, target, home, samples):
     print(f"With its warm-up and the sealing, the daemon took {busy:.1%} of a core for that.")
     print(f"The rest ran at {rate:.0f} samples a second.")
     print(f"The workers' peak was {mib(filling.helpers_resident)} MiB.")
+    status = daemon.json("status")
+    sums = len(list(daemon.path.glob("*.sum")))
+    print(f"It made {status['store']['segments']} segments and {sums} sums.")
+    print(status["notes"].get("memory", "The cap was not reached."))
     return filling, paced, sealing
-
-
-def count_nodes(profile):
-    """In the tree of its cpu samples. Frames of one name count as one, so there are more."""
-    nodes = {}
-    for _app, *frames in profile.folded():
-        node = 0
-        for frame in frames:
-            node = nodes.setdefault((node, frame), len(nodes) + 1)
-    return len(nodes)
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--samples", type=int, default=NEARLY_FULL)
+    parser.add_argument("--samples", type=int, default=SAMPLES)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder, Cgroup() as target, Cgroup() as home:
@@ -139,18 +120,17 @@ def main():
             pid = daemon.process.pid
             per_cpu_maps, perf_rings = maps_bytes(pid, PER_CPU_TYPES), perf_rings_bytes(pid)
             fixed_maps = costs[-1].bpf_maps - per_cpu_maps - maps_bytes(pid, RING_TYPES)
-        print(f"The tree had at least {count_nodes(daemon)} nodes.\n")
 
     filling, paced, sealing = (cost.resident for cost in costs)
     print_header(
         *["Peaks, MiB", "Resident while filling", "At the rate of 16 CPUs", "While sealing"],
-        *["BPF maps", "Perf rings", "Together, before sealing", "While sealing"],
+        *["BPF maps", "Perf rings", "Together, at most"],
     )
     for cpus in CPUS, BUDGET_CPUS:
         maps = fixed_maps + per_cpu_maps * cpus / CPUS + default_ring_bytes(cpus)
         kernel = [maps, perf_rings * cpus / CPUS]
-        totals = [paced + sum(kernel), sealing + sum(kernel)]
-        print_row(f"{cpus} CPUs", *map(mib, [filling, paced, sealing, *kernel, *totals]))
+        together = max(filling, paced, sealing) + sum(kernel)
+        print_row(f"{cpus} CPUs", *map(mib, [filling, paced, sealing, *kernel, together]))
 
 
 if __name__ == "__main__":
