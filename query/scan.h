@@ -148,6 +148,16 @@ static inline bool scan_overlaps(const Scan *scan, nsec_t first, nsec_t last) {
     return first < scan->until && last > scan->since;
 }
 
+/* Whether the segment with this header is to be visited. */
+static inline bool scan_wants(const Scan *scan, const SegmentHeader *header) {
+    if (scan->only && header->flags & SEGMENT_SEALED &&
+        spans_length_within(scan->only, (Span){header->first, header->last}) == 0)
+        return false;
+    return header->version > 0 &&
+           (scan->seeks_lives ? header->last + LIFE_RUNNING_SPAN > scan->since
+                              : scan_overlaps(scan, header->first, header->last));
+}
+
 static inline const EventType *scan_event(const Scan *scan, uint32_t event) {
     return &scan->segment->index.events.items[event];
 }

@@ -36,6 +36,21 @@ typedef struct Walker {
     size_t first, count, capacity;
 } Walker;
 
+int scan_report_progress(Scan *scan, uint64_t offset) {
+    const Query *query = scan->query;
+    uint64_t done = MIN(scan->done + offset, scan->total);
+    int r = 0;
+    if (query->time_limit > 0 && scan->segment && !scan->adds_nothing_up)
+        r = deadline_check(
+            &scan->deadline, query->time_limit,
+            (ScanProgress){done, scan->total, {scan->segment->header.first, scan->until}},
+            scan->error);
+    if (r < 0 || !query->hooks.progress)
+        return r;
+    return query->hooks.progress(query->hooks.progress_context,
+                                 scan->is_preview || scan->weighs_sums ? 0 : done, scan->total);
+}
+
 static int decode(void *argument) {
     Visit *visit = argument;
     Segment *segment = &visit->segment;
@@ -203,7 +218,8 @@ static int meet_store(Walker *walker, const OpenStore *store) {
     const StoreFile *files = store->files.items;
     for (size_t i = 0; i < store->files.count;) {
         CLEANUP(sum_choice_clear) SumChoice choice = {SUM_EMPTY};
-        int r = sum_choose(walker->scan, walker->walk, walker->next.store, i, &choice);
+        bool reads_samples = walker->walk->visit && !walker->walk->reads_only_indexes;
+        int r = sum_choose(walker->scan, reads_samples, walker->next.store, i, &choice);
         walker->next.position.file = files[i].number;
         walker->next.is_last_file = i + 1 == store->files.count;
         if (r == 0)

@@ -62,11 +62,11 @@ static int check_segments(const Scan *scan, const Sum *sum) {
 }
 
 /* Returns whether the sum serves, or why it cannot be read. */
-static int try_sum(Scan *scan, const Walk *walk, size_t store, SumChoice *choice) {
+static int try_sum(Scan *scan, bool reads_samples, size_t store, SumChoice *choice) {
     const Sum *sum = &choice->sum;
     if (!wants_any_member(scan, sum))
         return 1;
-    choice->is_read = walk->visit && !walk->reads_only_indexes;
+    choice->is_read = reads_samples;
     if (choice->is_read && (choice->level > scan->max_sum_level || !answers(scan, sum)))
         return 0;
     CLEANUP(buffer_clear) Buffer outlines = {0};
@@ -76,7 +76,7 @@ static int try_sum(Scan *scan, const Walk *walk, size_t store, SumChoice *choice
     return r < 0 ? r : r == 0;
 }
 
-int sum_choose(Scan *scan, const Walk *walk, size_t store, size_t file, SumChoice *ret) {
+int sum_choose(Scan *scan, bool reads_samples, size_t store, size_t file, SumChoice *ret) {
     const OpenStore *folder = &scan->stores->items[store];
     const SumFiles *sums = &folder->sums;
     const StoreFile *files = folder->files.items + file;
@@ -90,7 +90,7 @@ int sum_choose(Scan *scan, const Walk *walk, size_t store, size_t file, SumChoic
         }
         int r = sum_open(folder->fd, name, &ret->sum);
         if (r == 0 && (ret->files = sum_count_files(&ret->sum, files, folder->files.count - file)))
-            r = try_sum(scan, walk, store, ret);
+            r = try_sum(scan, reads_samples, store, ret);
         if (r > 0 || r == -ENOMEM)
             return MIN(r, 0);
         if (r == -EBADMSG)

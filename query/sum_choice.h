@@ -3,7 +3,7 @@
  * lie wholly in the window, and it keeps apart all that the query does. */
 #pragma once
 
-#include "query/scan_walk.h"
+#include "query/scan.h"
 #include "store/sum.h"
 
 typedef struct SumChoice {
@@ -15,5 +15,5 @@ typedef struct SumChoice {
 } SumChoice;
 
 /* Among the sums that start at the `file`th of the store. Damaged ones go into the coverage. */
-int sum_choose(Scan *scan, const Walk *walk, size_t store, size_t file, SumChoice *ret);
+int sum_choose(Scan *scan, bool reads_samples, size_t store, size_t file, SumChoice *ret);
 void sum_choice_clear(SumChoice *choice);

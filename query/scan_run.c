@@ -1,3 +1,4 @@
+/* A scan from its start to its finish. */
 #include "query/scan_walk.h"
 
 /* How far around the window `descendants` looks for ancestors. */
@@ -78,21 +79,6 @@ int scan_init(Scan *scan, const Query *query, Error *error) {
     return scan_preview(&around, &preview, meet_processes, family)
                ?: coverage_merge_damage(&scan->builder.coverage, &preview.builder.coverage)
                ?: family_settle(family, &selection->descendants);
-}
-
-int scan_report_progress(Scan *scan, uint64_t offset) {
-    const Query *query = scan->query;
-    uint64_t done = MIN(scan->done + offset, scan->total);
-    int r = 0;
-    if (query->time_limit > 0 && scan->segment && !scan->adds_nothing_up)
-        r = deadline_check(
-            &scan->deadline, query->time_limit,
-            (ScanProgress){done, scan->total, {scan->segment->header.first, scan->until}},
-            scan->error);
-    if (r < 0 || !query->hooks.progress)
-        return r;
-    return query->hooks.progress(query->hooks.progress_context,
-                                 scan->is_preview || scan->weighs_sums ? 0 : done, scan->total);
 }
 
 static int walk_as_preview(const Scan *scan, Scan *preview, const Walk *walk) {
