@@ -77,14 +77,18 @@ static int move_entries(const Sieve *sieve, WideProfile *wide) {
         bool is_cut = sieve->paths[entry->node].hash & IS_CUT;
         uint32_t node = sieve->paths[entry->node].hash & ~IS_CUT;
         uint32_t *place = &latest[2 * node + is_cut];
-        ProfileEntry *last = *place && entries->items ? &entries->items[*place - 1] : NULL;
-        if (last && last->group == entry->group) {
-            amount_add(&last->amount, &entry->amount);
-            continue;
+        if (*place > 0 && *place <= entries->count) {
+            ProfileEntry *last = &entries->items[*place - 1];
+            if (last->group == entry->group) {
+                amount_add(&last->amount, &entry->amount);
+                continue;
+            }
+            node = last->node;
+        } else if (is_cut) {
+            if (ARRAY_PUSH(kept, (Node){node, wide->rest_frame}) < 0)
+                return -ENOMEM;
+            node = kept->count - 1;
         }
-        if (is_cut && !last && ARRAY_PUSH(kept, (Node){node, wide->rest_frame}) < 0)
-            return -ENOMEM;
-        node = last ? last->node : is_cut ? kept->count - 1 : node;
         if (ARRAY_PUSH(entries, (ProfileEntry){entry->group, node, entry->amount}) < 0)
             return -ENOMEM;
         *place = entries->count;

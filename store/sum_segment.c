@@ -302,14 +302,15 @@ static int write_functions(SumSegment *sum, const Segment *segment, const uint32
     const Source *sources = segment->sources.items;
     FunctionTotal *totals = (FunctionTotal *)sum->functions.values;
     size_t count = sum->functions.count;
-    for (FunctionTotal *total = totals; total && total < totals + count; total++) {
+    if (count == 0)
+        return 0;
+    for (FunctionTotal *total = totals; total < totals + count; total++) {
         total->frame = total->frame ? new_ids[total->frame - 1] + 1 : 0;
         while (total->frame > 1 &&
                frames_are_one_function(&frames[total->frame - 2], &frames[total->frame - 1]))
             total->frame--;
     }
-    if (count > 1)
-        qsort_r(totals, count, sizeof(*totals), compare_function_totals, (void *)sources);
+    qsort_r(totals, count, sizeof(*totals), compare_function_totals, (void *)sources);
 
     CLEANUP(array_clear) FunctionTotals rows = {0};
     for (size_t i = 0; i < count; i++) {

@@ -92,7 +92,10 @@ static int replay_sample(void *context, const Sample *original) {
 static int open_writer(Replay *replay, uint64_t max_size, uint64_t samples_per_sum, Error *error) {
     store_writer_free(TAKE_PTR(replay->writer));
     StoreLimits limits = {max_size, 100 * NSEC_PER_DAY, .samples_per_sum = samples_per_sum};
-    return store_writer_open(replay->store, &limits, &replay->writer, error);
+    StoreWriter *writer = NULL;
+    int r = store_writer_open(replay->store, &limits, &writer, error);
+    replay->writer = writer;
+    return r;
 }
 
 static int play_round(Replay *replay, Error *error) {
