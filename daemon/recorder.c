@@ -156,8 +156,12 @@ void recorder_free(Recorder *recorder) {
     intake_free(TAKE_PTR(recorder->intake));
     cpus_free(TAKE_PTR(recorder->cpus));
     /* A job that hangs on a stalled mount still uses the rest. The process is about to exit. */
-    if (recorder->jobs && !job_pool_is_idle(recorder->jobs))
+    if (recorder->jobs && !job_pool_is_idle(recorder->jobs)) {
+        /* Or a leak checker reports it whenever the job does end before the exit. */
+        static Recorder *volatile abandoned __attribute__((used));
+        abandoned = recorder;
         return;
+    }
     opener_free(TAKE_PTR(recorder->opener));
     monitor_free(recorder->monitor);
     pipeline_free(recorder->pipeline);
