@@ -1,7 +1,8 @@
-/* Writes the fields of a Protocol Buffers message. */
+/* Writes and reads the fields of a Protocol Buffers message. */
 #pragma once
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 
 enum {
     PROTOBUF_WIRE_VARINT = 0,
@@ -29,4 +30,34 @@ static inline void protobuf_move(Buffer *message, unsigned field, Buffer *conten
     protobuf_bytes(message, field, content->bytes.items, content->bytes.count);
     message->failed |= content->failed;
     content->bytes.count = 0;
+}
+
+typedef struct ProtobufField {
+    uint64_t id;
+    unsigned wire;
+    uint64_t number; /* of a varint */
+    Cursor bytes;    /* of a string or an inner message, as far as they are there */
+} ProtobufField;
+
+/* False at the end. `message` fails if it is malformed, or once a field's bytes were cut short. */
+static inline bool protobuf_next(Cursor *message, ProtobufField *ret) {
+    if (cursor_left(message) == 0)
+        return false;
+    uint64_t tag = cursor_uleb(message);
+    *ret = (ProtobufField){tag >> 3, tag & 7};
+    uint64_t size = 0;
+    if (ret->wire == PROTOBUF_WIRE_VARINT)
+        ret->number = cursor_uleb(message);
+    else if (ret->wire == PROTOBUF_WIRE_BYTES)
+        size = cursor_uleb(message);
+    else if (ret->wire == PROTOBUF_WIRE_FIXED64 || ret->wire == PROTOBUF_WIRE_FIXED32)
+        cursor_bytes(message, ret->wire == PROTOBUF_WIRE_FIXED64 ? 8 : 4);
+    else
+        cursor_fail(message);
+    if (message->failed)
+        return false;
+    ret->bytes = cursor_slice(message, MIN(size, cursor_left(message)));
+    if (ret->bytes.size < size)
+        cursor_fail(message);
+    return true;
 }

@@ -3,6 +3,9 @@
 
 #include "base/buffer.h"
 
+/* What Windows' editors put at the start of a file. */
+#define UTF8_BOM "\xef\xbb\xbf"
+
 /* The length of the well-formed UTF-8 character that `text` starts with, or 0 if there is none. */
 size_t utf8_decode(const char *text, uint32_t *ret_code_point);
 

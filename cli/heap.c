@@ -78,8 +78,7 @@ static int find_paths(Census *census, int fd, Error *error) {
             format_size(paths.pruned_bytes).text, HEAP_MAX_PATHS, HEAP_MAX_PATH_LENGTH);
     Sample *model = &census->snapshot.model;
     if (!census->pid)
-        model->time =
-            (nsec_t)MIN(graph.time, (uint64_t)STORE_MAX_TIME / NSEC_PER_MSEC - 1) * NSEC_PER_MSEC;
+        model->time = graph.time;
     return explain_writing(
         census, heap_paths_visit(&paths, model, heap_snapshot_add, &census->snapshot), error);
 }

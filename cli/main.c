@@ -35,7 +35,7 @@ static const Verb verbs[] = {
     {NULL, NULL, "Move data"},
     {"snapshot", verb_snapshot, "Save a selection as one file that opens anywhere"},
     {"export", verb_export, "Write folded stacks, jsonl, pprof, JFR, OTLP and more"},
-    {"import", verb_import, "Add jsonl samples to a store"},
+    {"import", verb_import, "Add another profiler's file, or jsonl, to a store"},
     {"push", verb_push, "Send the store to Pyroscope or an OpenTelemetry Collector"},
 
     {NULL, NULL, "Look after a store"},

@@ -231,7 +231,8 @@ int verb_ps(int argc, char **argv) {
                     "retroprof ps --descendants 812",
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    int status = reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv);
+    int status = reading_start(&reading, &usage,
+                               READING_SELECTION | READING_OWN_EVENTS | READING_TABLE, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
 

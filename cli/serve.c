@@ -132,7 +132,8 @@ int verb_serve(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    int status = reading_start(&reading, &usage, READING_SELECTION | READING_RESIDENT, argc, argv);
+    int status = reading_start(
+        &reading, &usage, READING_SELECTION | READING_OWN_EVENTS | READING_RESIDENT, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
     if (server.max_queries == 0)

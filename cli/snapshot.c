@@ -40,7 +40,8 @@ int verb_snapshot(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    int status = reading_start(&reading, &usage, READING_SELECTION, argc, argv);
+    int status =
+        reading_start(&reading, &usage, READING_SELECTION | READING_OWN_EVENTS, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
     if (!path || (output_is_stdout(path) && isatty(STDOUT_FILENO)))

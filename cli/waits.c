@@ -68,7 +68,8 @@ int verb_waits(int argc, char **argv) {
         .options = options,
     };
     CLEANUP(reading_clear) Reading reading = {0};
-    int status = reading_start(&reading, &usage, READING_SELECTION | READING_TABLE, argc, argv);
+    int status = reading_start(&reading, &usage,
+                               READING_SELECTION | READING_OWN_EVENTS | READING_TABLE, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
     reading.request.selection.hides_idle |= !request_get(&reading.request, "idle");

@@ -2,9 +2,9 @@
  * to be wrong, so that the first fault of a line is the one that is reported. */
 #include <inttypes.h>
 
+#include "base/text.h"
+#include "formats/event_sums.h"
 #include "formats/jsonl_scanner.h"
-
-#define UTF8_BOM "\xef\xbb\xbf"
 
 typedef struct Reader {
     LineReader lines;
@@ -20,27 +20,6 @@ static void reader_clear(Reader *reader) {
     free(reader->parser);
     json_decref(reader->object);
     table_clear(&reader->sums);
-}
-
-/* A store keeps totals, which must not wrap around. It keeps none of a gauge. */
-static int add_to_sums(Table *sums, const Sample *sample, Error *error) {
-    if (sample->event->shape == SHAPE_GAUGE)
-        return 0;
-    Amount *sum = table_ensure(sums, sample->event->name);
-    if (!sum)
-        return error_out_of_memory(error);
-    Amount amount = {sample->value, sample->merged ?: 1, sample->count};
-    uint64_t requests = sample->event->shape == SHAPE_POINT ? MAX(sample->count, 1) : 1;
-    if (__builtin_mul_overflow(sample->duration, requests, &amount.duration))
-        amount.duration = UINT64_MAX;
-    amount_add(sum, &amount);
-    const char *what = amount_find_overflow(sum);
-    if (!what)
-        return 0;
-    return error_set(error, -EOVERFLOW,
-                     "the %s of the '%.100s' samples add up to more than 2^63 - 1, the most that a "
-                     "report can give",
-                     what, sample->event->name);
 }
 
 static int parse_line(Reader *reader, Line line, const Sample **ret, Error *error) {
@@ -73,7 +52,8 @@ static int visit_line(Reader *reader, Line line, SampleVisitor visit, void *cont
         return error_set(error, -EINVAL, "expected one JSON object a line, not '%.20s'", first);
 
     const Sample *sample = NULL;
-    int r = parse_line(reader, line, &sample, error) ?: add_to_sums(&reader->sums, sample, error);
+    int r =
+        parse_line(reader, line, &sample, error) ?: event_sums_add(&reader->sums, sample, error);
     if (r < 0)
         return r;
     r = visit(context, sample);
@@ -82,10 +62,8 @@ static int visit_line(Reader *reader, Line line, SampleVisitor visit, void *cont
 
 int jsonl_read(FILE *file, SampleVisitor visit, void *context, Error *error) {
     CLEANUP(reader_clear)
-    Reader reader = {{file, JSONL_MAX_LINE},
-                     jsonl_scanner_new(),
-                     jsonl_parser_new(),
-                     .sums = STRING_TABLE_OF(Amount)};
+    Reader reader = {
+        {file, JSONL_MAX_LINE}, jsonl_scanner_new(), jsonl_parser_new(), .sums = EVENT_SUMS_INIT};
     if (!reader.scanner || !reader.parser)
         return error_out_of_memory(error);
     for (uint64_t number = 1;; number++) {

@@ -16,6 +16,12 @@
 /* And that it was made with --frames. */
 #define NOTE_SNAPSHOT_FRAMES "snapshot.frames"
 
+/* The tallies of samples from another profiler's file. */
+#define TALLY_IMPORT_UNDATED "import.undated"       /* it has no time at all */
+#define TALLY_IMPORT_UNTIMED "import.untimed"       /* only its own start and length */
+#define TALLY_IMPORT_SINCE_BOOT "import.since_boot" /* its clock is not the wall's */
+#define TALLY_IMPORT_TOO_DEEP "import.too_deep"
+
 typedef struct EventCoverage {
     EventType type;     /* with the shortest period seen */
     uint64_t samples;   /* in the segments that the window touches, selected or not */

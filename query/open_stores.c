@@ -14,8 +14,24 @@ static int open_failure(Error *error, int code, const char *path) {
     return error_set(error, code, "cannot open the store %s: %m%s", path, remedy);
 }
 
-/* A snapshot with a damaged start is still one if any segment in it can be found. */
-static bool is_snapshot(int fd, uint64_t size) {
+/* Descriptors by path. Queries are made in many places, and all must see the same. */
+static Table substitutes = {.value_size = sizeof(int)};
+
+int open_stores_substitute(const char *path, int fd) {
+    int *substitute = table_ensure(&substitutes, path);
+    if (!substitute) {
+        close(fd);
+        return -ENOMEM;
+    }
+    *substitute = fd;
+    return 0;
+}
+
+bool open_stores_is_substituted(const char *path) {
+    return table_find(&substitutes, path) >= 0;
+}
+
+bool store_is_snapshot(int fd, uint64_t size) {
     char magic[FORMAT_MAGIC_SIZE];
     if (size < sizeof(SegmentHeader) || pread(fd, magic, sizeof(magic), 0) != sizeof(magic))
         return false;
@@ -27,7 +43,9 @@ static bool is_snapshot(int fd, uint64_t size) {
 
 static int open_store(OpenStore *store, FileRange range, Error *error) {
     struct stat status;
-    store->fd = open(store->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    const int *substitute = table_get(&substitutes, store->path);
+    store->fd = substitute ? fcntl(*substitute, F_DUPFD_CLOEXEC, 0)
+                           : open(store->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (store->fd < 0 || fstat(store->fd, &status) < 0)
         return open_failure(error, negative_errno(), store->path);
     store->is_folder = S_ISDIR(status.st_mode);
@@ -37,7 +55,7 @@ static int open_store(OpenStore *store, FileRange range, Error *error) {
     }
     if (!S_ISREG(status.st_mode))
         return error_set(error, -EINVAL, "%s is neither a folder nor a regular file", store->path);
-    if (!is_snapshot(store->fd, status.st_size))
+    if (!store_is_snapshot(store->fd, status.st_size))
         return error_set(error, -EINVAL, "%s is not a retroprof snapshot, or its start is lost",
                          store->path);
     return ARRAY_PUSH(&store->files, (StoreFile){0, status.st_size});

@@ -152,8 +152,24 @@ static int compare_lifetimes(Diff *diff, const Query *query, Error *error) {
     return MIN(r, 0);
 }
 
+/* Why only the sides' shares can be compared, or NULL. */
+static const char *find_need_for_shares(const Diff *diff) {
+    const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
+    if (diff->normalization == NORMALIZE_SHARE || present->samples == 0 || base->samples == 0)
+        return NULL;
+    if (!streq(present->event.unit, base->event.unit))
+        return "the sides have different units";
+    bool is_undated = coverage_tally(present, TALLY_IMPORT_UNDATED) > 0 ||
+                      coverage_tally(base, TALLY_IMPORT_UNDATED) > 0;
+    return is_undated && diff->normalization == NORMALIZE_RATE && !is_gauge(diff)
+               ? "a side does not say for how long it was recorded"
+               : NULL;
+}
+
 static int choose_scale(Diff *diff, const Query *query, Error *error) {
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
+    if ((diff->need_for_shares = find_need_for_shares(diff)))
+        diff->normalization = NORMALIZE_SHARE;
     if (diff->normalization == NORMALIZE_RATE && is_gauge(diff))
         diff->normalization = NORMALIZE_NONE;
     double scale = 0;
@@ -225,9 +241,16 @@ static int join_sides(Diff *diff, CodeKey code) {
     return 0;
 }
 
+/* Other profilers count these where retroprof measures an amount. */
+static bool only_counts(const EventType *event) {
+    return streq(event->name, "samples") || streq(event->name, "cycles");
+}
+
 static int check_units(const Diff *diff, Error *error) {
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
-    if (present->samples == 0 || base->samples == 0 || streq(present->event.unit, base->event.unit))
+    if (present->samples == 0 || base->samples == 0 ||
+        streq(present->event.unit, base->event.unit) || only_counts(&present->event) ||
+        only_counts(&base->event))
         return 0;
     return error_set(error, -EDOM, "cannot compare '%s', which is in %s, with '%s', which is in %s",
                      present->event.name, present->event.unit, base->event.name, base->event.unit);
@@ -300,6 +323,9 @@ int diff_add_to_tree(const Diff *diff, const Grouping *grouping, bool inverted, 
 
 static void warn_of_lengths(const Diff *diff, json_t *warnings) {
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
+    if (diff->need_for_shares)
+        warnings_add(warnings, "%s, so the base is scaled to the same whole",
+                     diff->need_for_shares);
     if (diff->lacks_lifetimes)
         warnings_add(warnings, "a side has no life and too few samples to tell how long it lived, "
                                "so both rates are over the whole window");

@@ -29,6 +29,7 @@ typedef struct Diff {
     ARRAY(DiffRow) rows; /* by the change of self, then of total, largest either way first */
     Ranking present, base;
     Normalization normalization; /* as applied */
+    const char *need_for_shares; /* why that is not the one that was asked for, or NULL */
     double scale;
     /* Where the sides differ by who: whether it is known how long each lived. */
     bool is_over_lifetimes, lacks_lifetimes;

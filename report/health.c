@@ -1,5 +1,6 @@
 #include "report/health.h"
 
+#include "query/open_stores.h"
 #include "report/runtimes.h"
 #include "report/summary.h"
 #include "store/checksums.h"
@@ -39,6 +40,9 @@ int health_check_stores(const Query *query, nsec_t budget, Coverage *coverage, C
                            .least_size = CHECKED_AT_LEAST};
     for (size_t i = 0; i < query->store_count; i++) {
         store.path = query->stores[i];
+        /* Another profiler's file has no checksums, and was read whole when it was converted. */
+        if (open_stores_is_substituted(store.path))
+            continue;
         int r = checksums_check_store(&check, store.path);
         if (r < 0)
             return error_set(error, r, "cannot check the store %s: %m", store.path);

@@ -6,12 +6,12 @@
 
 #include "base/file.h"
 #include "base/task.h"
+#include "base/text.h"
 #include "runtimes/origin.h"
 
 #define MAX_ENTRIES_WALKED 200000
 #define MAX_LINE_LENGTH 400
 #define TAB_WIDTH 4
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 #define SOURCE_NAMES                                                                            \
     "*.@(c|h|cc|hh|cpp|hpp|cxx|hxx|c++|h++|tcc|inc|inl|ipp|s|asm|m|mm|y|l|rs|go|zig|d|f|f90|"   \
@@ -38,7 +38,7 @@ void source_file_clear(SourceFile *file) {
 static int index_lines(SourceFile *file) {
     const char *text = buffer_text(&file->content);
     bool is_at_start = true;
-    for (size_t at = startswith(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    for (size_t at = startswith(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
          at < file->content.bytes.count; at++) {
         if (is_at_start && ARRAY_PUSH(&file->line_starts, at) < 0)
             return -ENOMEM;

@@ -25,6 +25,17 @@ static const struct {
      "the snapshot was made from stores that overlap, so some of it may count twice"},
 };
 
+static const struct {
+    const char *tally, *warning;
+} import_warnings[] = {
+    {TALLY_IMPORT_UNDATED, "from a file that has no times, and are all dated at one moment"},
+    {TALLY_IMPORT_UNTIMED,
+     "from a file that has no times but its own, and are all dated at its start"},
+    {TALLY_IMPORT_SINCE_BOOT,
+     "from perf, whose seconds since the machine's start are shown as times in 1970"},
+    {TALLY_IMPORT_TOO_DEEP, "from stacks of over 4,096 frames, and lack the outer ones"},
+};
+
 /* The tallies of what an event's samples lack. */
 static const struct {
     const char *event, *tally;
@@ -111,6 +122,13 @@ static void warn_of_stores(const Coverage *coverage, json_t *warnings) {
     for (size_t i = 0; i < ELEMENTSOF(snapshot_warnings); i++)
         if (coverage_note(coverage, snapshot_warnings[i].note))
             warnings_add(warnings, "%s", snapshot_warnings[i].warning);
+    for (size_t i = 0; i < ELEMENTSOF(import_warnings); i++) {
+        uint64_t count = coverage_tally(coverage, import_warnings[i].tally);
+        if (count > 0)
+            warnings_add(warnings, "%s samples are %s",
+                         count < coverage->store.samples ? format_count(count).text : "the",
+                         import_warnings[i].warning);
+    }
 }
 
 /* "in 14:30:00 to 14:35:00", "for 5min in all, first in ..." */

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/log.h"
+#include "cli/common/foreign_files.h"
 #include "report/checks.h"
 #include "store/listing.h"
 
@@ -164,7 +165,13 @@ int reading_start(Reading *reading, const Usage *usage, ReadingFlags flags, int 
     int r = reading_resolve(reading, &error);
     if (r == -ENOMEM)
         return exit_failure(&error);
-    return r < 0 ? usage_error(reading->verb, "%s", error.message) : EXIT_SUCCESS;
+    if (r < 0)
+        return usage_error(reading->verb, "%s", error.message);
+    Request *request = &reading->request;
+    bool chooses_event = flags & READING_SELECTORS && !(flags & READING_OWN_EVENTS);
+    r = foreign_files_open(request, chooses_event, &error)
+            ?: request_resolve(request, request->now, &error);
+    return r < 0 ? exit_failure(&error) : EXIT_SUCCESS;
 }
 
 int reading_default_events(Reading *reading, const char *list, Error *error) {

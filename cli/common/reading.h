@@ -13,11 +13,12 @@
 /* Which flags a verb takes beyond --store. */
 typedef enum ReadingFlags {
     READING_WINDOW = 1 << 0,
-    READING_SELECTORS = 1 << 1, /* and --debug-dir */
-    READING_BASE = 1 << 2,      /* the --base- form of each */
-    READING_TABLE = 1 << 3,     /* --json, --no-pager and --full */
-    READING_RESIDENT = 1 << 4,  /* no flags: the verb runs for long, and gives memory back */
-    READING_ESTIMATES = 1 << 5, /* --exact */
+    READING_SELECTORS = 1 << 1,  /* and --debug-dir */
+    READING_BASE = 1 << 2,       /* the --base- form of each */
+    READING_TABLE = 1 << 3,      /* --json, --no-pager and --full */
+    READING_RESIDENT = 1 << 4,   /* no flags: the verb runs for long, and gives memory back */
+    READING_ESTIMATES = 1 << 5,  /* --exact */
+    READING_OWN_EVENTS = 1 << 6, /* no flags: without --event, the verb chooses for itself */
     READING_SELECTION = READING_WINDOW | READING_SELECTORS,
 } ReadingFlags;
 

@@ -1,10 +1,10 @@
 #include "cli/push/credentials.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define FILE_MAX_SIZE (16 * KIB)
-#define UTF8_BOM "\xef\xbb\xbf"
 #define SPACE " \t\r\n"
 
 static char *trim(char *text) {

@@ -1,5 +1,7 @@
 #include "formats/hprof/graph.h"
 
+#include "store/record.h"
+
 #define PLACE_SIZE 5
 
 static int note_record(HeapGraph *graph, HprofFile *file, HprofRecord *record, Error *error) {
@@ -84,7 +86,8 @@ static int read_through(HeapGraph *graph, int fd, RecordTaker *take, Error *erro
     int r = hprof_open(&file, fd, error);
     while (r >= 0 && (r = hprof_read(&file, &record, error)) > 0)
         r = take(graph, &file, &record, error);
-    graph->time = file.time;
+    graph->time =
+        (nsec_t)MIN(file.time, (uint64_t)STORE_MAX_TIME / NSEC_PER_MSEC - 1) * NSEC_PER_MSEC;
     return r < 0 ? r : (int)file.id_size;
 }
 

@@ -2,6 +2,7 @@
  * read twice: once to number the objects, and once to note what each refers to. */
 #pragma once
 
+#include "base/clock.h"
 #include "formats/hprof/sizes.h"
 
 typedef struct HeapRoot {
@@ -10,7 +11,7 @@ typedef struct HeapRoot {
 } HeapRoot;
 
 typedef struct HeapGraph {
-    uint64_t time; /* in milliseconds since 1970 */
+    nsec_t time;
     HeapClasses classes;
     Addresses addresses;
     HeapSizes sizes;

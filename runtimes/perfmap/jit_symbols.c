@@ -2,7 +2,8 @@
 
 #include <ctype.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "base/text.h"
+
 /* More than a frame's name can hold, since a JVM's long signatures are shortened later. */
 #define NAME_MAX_LENGTH 4096
 
@@ -120,7 +121,7 @@ static const char *read_hex(const char *text, const char *end, uint64_t *ret) {
 
 int jit_symbols_add_line(JitSymbols *symbols, const char *line, size_t length) {
     const char *end = line + strnlen(line, length);
-    if (end - line >= 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0)
+    if (end - line >= 3 && memcmp(line, UTF8_BOM, 3) == 0)
         line += 3;
     while (end > line && isspace((uint8_t)end[-1]))
         end--;

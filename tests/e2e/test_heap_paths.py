@@ -207,3 +207,8 @@ def test_the_dump_is_private_and_goes_even_if_retroprof_is_killed(tmp_path):
             heap.kill()
             assert all(folder.stat().st_mode & 0o77 == 0 for folder in leftovers(java.pid))
         wait_for(lambda: not leftovers(java.pid), "the dump to go")
+
+
+def test_a_dump_opens_as_a_store(dump, tmp_path):
+    retroprof("heap", dump, "-o", tmp_path / "heap.rprof")
+    assert Profile(dump).folded() == Profile(tmp_path / "heap.rprof").folded() != {}

@@ -2,6 +2,7 @@
 fuzzers = {
   'cfi': [symbolizer],
   'class_file': [class_file],
+  'foreign': [formats],
   'hprof': [formats],
   'elf': [runtimes],
   'go_table': [symbolizer],
