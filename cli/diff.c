@@ -118,8 +118,12 @@ static int write_graph(Reading *reading, const DiffOptions *options, const Diff 
         warnings_add(json_object_get(summary, "warnings"), "%s", buffer_text(&scaling) ?: "");
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
     FlameSource source = {build_tree, &(Drawing){diff, &options->grouping}, present, base};
+    CLEANUP(buffer_clear) Buffer title = {0};
+    flame_file_append_title(reading->verb, &reading->request, &title);
+    FlameGraph graph = options->graph;
+    graph.title = graph.title ?: buffer_text(&title) ?: reading->verb;
     Error error;
-    if (flame_file_write(options->path, options->graph, &source, summary, &error) < 0)
+    if (flame_file_write(options->path, graph, &source, summary, &error) < 0)
         return reading_failure(reading, &error);
     terminal_hide_progress(&reading->terminal);
     if (!output_is_stdout(options->path))
@@ -155,7 +159,7 @@ static int option_normalization(const Option *option, const char *value, Error *
 }
 
 int verb_diff(int argc, char **argv) {
-    DiffOptions diff = {.graph.title = "retroprof diff"};
+    DiffOptions diff = {0};
     const Option options[] = {
         {"normalize", 0, "HOW", "Compare by rate (the default), share or none",
          option_normalization, &diff.normalization},

@@ -10,23 +10,10 @@ typedef struct FlameOptions {
     Grouping grouping;
 } FlameOptions;
 
-/* The selectors as they were typed say best what the graph is of. */
-static void append_default_title(const Request *request, Buffer *title) {
-    static const char *const skipped[] = {"store", "since", "until", "around"};
-    buffer_append_text(title, "retroprof flame");
-    ARRAY_FOREACH(setting, &request->settings) {
-        bool shown = true;
-        for (size_t i = 0; i < ELEMENTSOF(skipped); i++)
-            shown = shown && !streq(setting->name, skipped[i]);
-        if (shown)
-            buffer_printf(title, " --%s %s", setting->name, setting->value);
-    }
-}
-
 static int draw_flame(const Reading *reading, const FlameOptions *options, const Profile *profile,
                       const json_t *summary, Error *error) {
     CLEANUP(buffer_clear) Buffer title = {0};
-    append_default_title(&reading->request, &title);
+    flame_file_append_title(reading->verb, &reading->request, &title);
     FlameGraph graph = options->graph;
     graph.title = graph.title ?: buffer_text(&title);
     if (!graph.title)
@@ -65,8 +52,8 @@ int verb_flame(int argc, char **argv) {
     const Usage usage = {
         .synopsis = "[-o FILE] [OPTION]...",
         .description =
-            "Writes a flame graph as one self-contained file: a page to zoom and search\n"
-            "in, or a picture. Colours tell the kinds of frame apart. Without -o it\n"
+            "Writes a flame graph as one self-contained file, HTML or SVG, that a browser\n"
+            "can zoom and search. Colours tell the kinds of frame apart. Without -o it\n"
             "writes flame.html, or SVG if standard output is not a terminal.",
         .examples = "retroprof flame --since 03:10 --until 03:15 --unit shop -o incident.html\n"
                     "retroprof flame --app orders.jar --by thread --frames java -o orders.svg",

@@ -57,6 +57,17 @@ int option_flame_path(const Option *option, const char *value, Error *error) {
     return option_string(option, value, error);
 }
 
+void flame_file_append_title(const char *verb, const Request *request, Buffer *title) {
+    static const char *const times[] = {"since", "until", "around", NULL}; /* the notes have them */
+    bool compares_stores = request_get(request, REQUEST_BASE_PREFIX "store");
+    buffer_printf(title, "retroprof %s", verb);
+    ARRAY_FOREACH(setting, &request->settings) {
+        const char *name = startswith(setting->name, REQUEST_BASE_PREFIX) ?: setting->name;
+        if (!startswith_any(name, times) && (compares_stores || !streq(name, "store")))
+            buffer_printf(title, " --%s %s", setting->name, setting->value);
+    }
+}
+
 static int build_linked(const FlameSource *source, bool inverted, double min_share,
                         CallTree *tree) {
     return source->build(source->context, inverted, min_share, tree)
@@ -71,6 +82,9 @@ int flame_file_write(const char *path, FlameGraph graph, const FlameSource *sour
     double min_share = is_html(path) ? CALL_TREE_FINEST_SHARE : FLAME_SVG_MIN_SHARE;
     if (graph.inverted && !is_html(path)) /* a page can be turned over */
         buffer_append_text(&notes.lines[notes.count++], "Each function has its callers below it.");
+    if (base && !is_html(path))
+        buffer_append_text(&notes.lines[notes.count++],
+                           "Code that only the base ran has no width here. An HTML file shows it.");
     if (make_notes(&notes, coverage, base, summary) < 0 ||
         build_linked(source, graph.inverted, min_share, &tree) < 0)
         return error_out_of_memory(error);

@@ -4,10 +4,14 @@
 #include "cli/common/options.h"
 #include "formats/flame_graph.h"
 #include "report/json.h"
+#include "report/request.h"
 
 bool flame_file_has_extension(const char *path);
 /* For -o; the target is a const char *. */
 OptionParser option_flame_path;
+
+/* The title where the user gave none: the command with its selectors, as they were typed. */
+void flame_file_append_title(const char *verb, const Request *request, Buffer *title);
 
 typedef struct FlameSource {
     /* Fills an empty tree, as call_tree_add() does. A page may need it both ways up. */
