@@ -8,7 +8,7 @@ export default [
   js.configs.recommended,
   { files: ["tests/workloads/**/*.{cjs,mjs}"], languageOptions: { globals: globals.node } },
   {
-    files: ["cli/web/page/*.js"],
+    files: ["cli/web/page/*.js", "formats/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       eqeqeq: "error",

@@ -5,11 +5,12 @@
 #include "base/macro.h"
 #include "base/styles.h"
 
+/* No colour is red, which in a diff means that a frame grew. */
 /* clang-format off */
 const FrameKindInfo frame_kinds[FRAME_KIND_COUNT] = {
-    [FRAME_NATIVE] = {"native", {"native"}, NULL, NULL, {240, 128, 116}},
+    [FRAME_NATIVE] = {"native", {"native"}, NULL, NULL, {150, 196, 220}},
     [FRAME_KERNEL] = {"kernel", {"kernel"}, "[kernel]", STYLE_YELLOW, {245, 166, 72}},
-    [FRAME_JIT] = {"jit", {"jit"}, "[jit]", STYLE_BLUE, {130, 175, 240}},
+    [FRAME_JIT] = {"jit", {"jit"}, "[jit]", STYLE_BLUE, {208, 184, 244}},
     [FRAME_JAVA_INTERPRETED] =
         {"java-interpreted", {"java", "interpreted"}, "[java]", STYLE_GREEN, {190, 228, 170}},
     [FRAME_JAVA_COMPILED] =

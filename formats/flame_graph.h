@@ -21,6 +21,6 @@ typedef struct FlameGraph {
     bool inverted;
 } FlameGraph;
 
-/* A picture without scripts, whose frames have tooltips. Returns 0 or -ENOMEM, and leaves errors
- * of writing in `file`. */
+/* A picture whose frames have tooltips, and which a browser can zoom and search. Returns 0 or
+ * -ENOMEM, and leaves errors of writing in `file`. */
 int flame_svg_write(FILE *file, const FlameGraph *graph);

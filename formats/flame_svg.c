@@ -1,7 +1,9 @@
 /* The root is at the top, as in the web page: a picture cannot scroll itself, and with the root at
  * the bottom a few deep stacks would leave the first screen empty. */
 #include <math.h>
+#include <wchar.h>
 
+#include "base/embedded.h"
 #include "base/frame_kind.h"
 #include "base/text.h"
 #include "formats/flame_graph.h"
@@ -12,12 +14,22 @@
 #define MARGIN 10
 #define ROW_HEIGHT 17
 #define LINE_HEIGHT 16
-#define TITLE_HEIGHT 30
-#define LEGEND_HEIGHT 26
+#define TITLE_HEIGHT 20
+#define LEGEND_HEIGHT 22
+#define CONTROLS_HEIGHT 28
 #define TEXT_INSET 3
 #define CHARACTER_WIDTH 6.65
+#define TITLE_CHARACTER_WIDTH 9.7
 #define MIN_FRAME_WIDTH (FLAME_SVG_MIN_SHARE * (WIDTH - 2 * MARGIN))
 #define MIN_LABEL_CHARACTERS 3
+
+/* One file: flame_svg.js. */
+extern const EmbeddedFile flame_svg_script[];
+
+static const char style_sheet[] =
+    "text{fill:#1b1b1b;white-space:pre}.title{font-size:16px;font-weight:bold}.note{fill:#555}"
+    "g:hover rect{stroke:#1b1b1b}g{cursor:pointer}.outside{display:none}.caller{opacity:.6}"
+    ".match rect{fill:#eb74e1}input,button,output{margin:2px 8px 0 2px;font:inherit}";
 
 static const Colour group_colour = {208, 214, 224};
 static const Colour grew_colour = {244, 110, 98}, shrank_colour = {96, 152, 244};
@@ -25,13 +37,28 @@ static const Colour unchanged_colour = {232, 232, 232};
 
 typedef struct Canvas {
     const FlameGraph *graph;
-    Buffer svg;
+    Buffer svg, heading;
     double pixels_per_value;
     size_t top, rows;
     uint32_t kinds_shown;
 } Canvas;
 
-/* Cuts the text to `most` characters, the last of which is then an ellipsis. */
+/* The end of as much of the UTF-8 as fits into `room` columns. Chinese and emoji take two each. */
+static const char *end_within(const char *text, size_t room) {
+    while (*text) {
+        uint32_t point;
+        size_t length = utf8_decode(text, &point);
+        int width = wcwidth((wchar_t)point);
+        size_t columns = width < 0 ? 2 : (size_t)width;
+        if (columns > room)
+            break;
+        room -= columns;
+        text += length;
+    }
+    return text;
+}
+
+/* Cuts the text to `most` columns, the last of which is then an ellipsis. */
 static void append_xml(Buffer *svg, const char *raw, size_t most) {
     size_t length = 0;
     while (raw[length] >= ' ' && raw[length] <= '~' && raw[length] != '<' && raw[length] != '>' &&
@@ -46,13 +73,9 @@ static void append_xml(Buffer *svg, const char *raw, size_t most) {
         svg->failed = true;
         return;
     }
-    const char *end = text + strlen(text), *cut = text;
-    uint32_t point;
-    if ((size_t)(end - text) > most) {
-        for (size_t i = 1; i < most && *cut; i++)
-            cut += utf8_decode(cut, &point);
-        end = *cut && cut[utf8_decode(cut, &point)] ? cut : end;
-    }
+    const char *end = end_within(text, most);
+    if (*end)
+        end = end_within(text, most - 1);
     for (const char *next = text; next < end;) {
         size_t plain = MIN(strcspn(next, "<>&"), (size_t)(end - next));
         buffer_append(svg, next, plain);
@@ -160,11 +183,18 @@ static const char *label_of(const CallNode *node, size_t characters) {
     return name;
 }
 
-static void append_frame(Canvas *canvas, uint32_t index, double x, size_t depth) {
+/* `start` is the value of all that lies to the frame's left. */
+static void append_frame(Canvas *canvas, uint32_t index, uint64_t start, size_t depth) {
     const CallNode *node = &canvas->graph->tree->nodes.items[index];
     size_t y = canvas->top + depth * ROW_HEIGHT;
     double width = node_width(canvas, index);
-    buffer_append_text(&canvas->svg, "<g>");
+    double x = MARGIN + (double)start * canvas->pixels_per_value;
+    /* For the script: pixels are too coarse to zoom by. */
+    buffer_append_text(&canvas->svg, "<g data-span=\"");
+    buffer_decimal(&canvas->svg, start);
+    buffer_u8(&canvas->svg, ' ');
+    buffer_decimal(&canvas->svg, node->total);
+    buffer_append_text(&canvas->svg, "\">");
     append_tooltip(canvas, node);
     append_box(&canvas->svg, x, y, width > 2 ? width - 0.5 : width, ROW_HEIGHT - 1,
                node_colour(canvas->graph, node));
@@ -175,10 +205,36 @@ static void append_frame(Canvas *canvas, uint32_t index, double x, size_t depth)
     buffer_append_text(&canvas->svg, "</g>\n");
 }
 
+/* Adds lines to the heading, which break at a space where there is one. */
+static void add_paragraph(Canvas *canvas, const char *raw, bool is_title) {
+    size_t room =
+        (size_t)((WIDTH - 2 * MARGIN) / (is_title ? TITLE_CHARACTER_WIDTH : CHARACTER_WIDTH));
+    CLEANUP(freep) char *text = text_printable(raw);
+    canvas->svg.failed |= !text;
+    for (char *line = text, *end; line && *line; line = end + (*end == ' ')) {
+        end = line + (end_within(line, room) - line);
+        if (*end)
+            end = memrchr(line + 1, ' ', (size_t)(end - line)) ?: end;
+        char next = *end;
+        *end = '\0';
+        canvas->top += is_title ? TITLE_HEIGHT : LINE_HEIGHT;
+        append_label(&canvas->heading, is_title ? " class=\"title\"" : " class=\"note\"", MARGIN,
+                     canvas->top - 4, line, SIZE_MAX);
+        *end = next;
+    }
+}
+
+static void lay_out_heading(Canvas *canvas) {
+    canvas->top = MARGIN;
+    add_paragraph(canvas, canvas->graph->title, true);
+    for (size_t i = 0; i < canvas->graph->note_count; i++)
+        add_paragraph(canvas, canvas->graph->notes[i], false);
+    canvas->top += LEGEND_HEIGHT + CONTROLS_HEIGHT;
+}
+
 static void measure(Canvas *canvas) {
     const CallTree *tree = canvas->graph->tree;
     canvas->pixels_per_value = share_of(WIDTH - 2 * MARGIN, tree->nodes.items[0].total);
-    canvas->top = TITLE_HEIGHT + canvas->graph->note_count * LINE_HEIGHT + LEGEND_HEIGHT;
     size_t depth = 0;
     uint32_t index = 0;
     do {
@@ -192,12 +248,11 @@ static void measure(Canvas *canvas) {
 
 static void append_frames(Canvas *canvas) {
     /* Where the next frame of each row starts. */
-    CLEANUP(freep) double *starts = calloc(canvas->rows + 2, sizeof(*starts));
+    CLEANUP(freep) uint64_t *starts = calloc(canvas->rows + 2, sizeof(*starts));
     if (!starts) {
         canvas->svg.failed = true;
         return;
     }
-    starts[0] = MARGIN;
     size_t depth = 0;
     uint32_t index = 0;
     do {
@@ -205,13 +260,13 @@ static void append_frames(Canvas *canvas) {
         if (width >= MIN_FRAME_WIDTH && !canvas->graph->tree->nodes.items[index].is_rest)
             append_frame(canvas, index, starts[depth], depth);
         starts[depth + 1] = starts[depth];
-        starts[depth] += width;
+        starts[depth] += canvas->graph->tree->nodes.items[index].total;
         index = call_tree_next(canvas->graph->tree, index, width < MIN_FRAME_WIDTH, &depth);
     } while (index != 0);
 }
 
 static void append_legend_entry(Canvas *canvas, double *x, Colour colour, const char *text) {
-    size_t y = canvas->top - LEGEND_HEIGHT + 6;
+    size_t y = canvas->top - CONTROLS_HEIGHT - LEGEND_HEIGHT + 6;
     append_box(&canvas->svg, *x, y, 10, 10, colour);
     append_label(&canvas->svg, " class=\"note\"", *x + 14, y + 9, text, SIZE_MAX);
     *x += 30 + (double)strlen(text) * CHARACTER_WIDTH;
@@ -231,34 +286,40 @@ static void append_legend(Canvas *canvas) {
 }
 
 static void append_heading(Canvas *canvas) {
-    const FlameGraph *graph = canvas->graph;
     size_t height = canvas->top + canvas->rows * ROW_HEIGHT + MARGIN;
     buffer_printf(&canvas->svg,
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" "
                   "viewBox=\"0 0 %d %zu\" font-family=\"'DejaVu Sans Mono',Menlo,Consolas,"
                   "monospace\" font-size=\"11\">\n"
-                  "<style>text{fill:#1b1b1b;white-space:pre}.title{font-size:16px;font-weight:bold}"
-                  ".note{fill:#555}g:hover rect{stroke:#1b1b1b}</style>\n"
+                  "<style>%s</style>\n"
                   "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-                  WIDTH, height, WIDTH, height);
-    size_t line = (size_t)((WIDTH - 2 * MARGIN) / CHARACTER_WIDTH);
-    append_label(&canvas->svg, " class=\"title\"", MARGIN, TITLE_HEIGHT - 6, graph->title,
-                 line * 2 / 3);
-    for (size_t i = 0; i < graph->note_count; i++)
-        append_label(&canvas->svg, " class=\"note\"", MARGIN,
-                     TITLE_HEIGHT + (i + 1) * LINE_HEIGHT - 4, graph->notes[i], line);
+                  WIDTH, height, WIDTH, height, style_sheet);
+    buffer_append(&canvas->svg, canvas->heading.bytes.items, canvas->heading.bytes.count);
+    canvas->svg.failed |= canvas->heading.failed;
     append_legend(canvas);
     buffer_u8(&canvas->svg, '\n');
 }
 
+/* The script fills the slot with its controls, so a viewer without scripts shows none. */
+static void append_script(Canvas *canvas) {
+    buffer_printf(&canvas->svg,
+                  "<foreignObject x=\"%d\" y=\"%zu\" width=\"%d\" height=\"%d\"/>\n"
+                  "<script><![CDATA[\n%s]]></script>\n",
+                  MARGIN, canvas->top - CONTROLS_HEIGHT, WIDTH - 2 * MARGIN, CONTROLS_HEIGHT,
+                  flame_svg_script->content);
+}
+
 int flame_svg_write(FILE *file, const FlameGraph *graph) {
     Canvas canvas = {.graph = graph};
+    lay_out_heading(&canvas);
     measure(&canvas);
     append_heading(&canvas);
     append_frames(&canvas);
+    append_script(&canvas);
     buffer_append_text(&canvas.svg, "</svg>\n");
     int r = buffer_write(&canvas.svg, file);
     buffer_clear(&canvas.svg);
+    buffer_clear(&canvas.heading);
     return r;
 }

@@ -1,4 +1,10 @@
 format_dependencies = [report, libxxhash, dependency('zlib')]
+flame_svg_script = custom_target(
+  input: 'flame_svg.js',
+  output: 'flame_svg_script.c',
+  command: [embed, 'flame_svg_script', '@INPUT@'],
+  capture: true,
+)
 formats = declare_dependency(
   link_with: static_library(
     'formats',
@@ -32,6 +38,7 @@ formats = declare_dependency(
       'prometheus.c',
       'service_name.c',
     ),
+    flame_svg_script,
     dependencies: format_dependencies,
   ),
   dependencies: format_dependencies,
