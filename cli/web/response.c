@@ -89,7 +89,17 @@ enum MHD_Result respond_with_reply(Connection *connection, unsigned status, Repl
     return respond(connection, status, "application/json", response);
 }
 
+/* Some libraries ask for text/html by default, but only a browser's window asks for this too. */
+static bool is_read_by_a_person(Connection *connection) {
+    const char *types = http.MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Accept");
+    return types && strstr(types, "application/xhtml+xml");
+}
+
 enum MHD_Result respond_with_error(Connection *connection, unsigned status, const char *message) {
+    if (is_read_by_a_person(connection))
+        return respond(connection, status, "text/plain; charset=utf-8",
+                       http.MHD_create_response_from_buffer(strlen(message), (void *)message,
+                                                            MHD_RESPMEM_MUST_COPY));
     CLEANUP(reply_clear) Reply reply = {0};
     if (reply_set_json(&reply, json_pack("{so}", "error", json_text(message)), NULL) < 0)
         return MHD_NO;

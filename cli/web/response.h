@@ -9,5 +9,5 @@
 enum MHD_Result respond_with_asset(Connection *connection, const EmbeddedFile *asset);
 /* Takes what it sends out of `reply`. */
 enum MHD_Result respond_with_reply(Connection *connection, unsigned status, Reply *reply);
-/* {"error": message} */
+/* {"error": message}, or just the message where a browser would show the answer as a page. */
 enum MHD_Result respond_with_error(Connection *connection, unsigned status, const char *message);
