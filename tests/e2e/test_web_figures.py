@@ -132,7 +132,7 @@ def test_a_cpu_that_waits_for_io_is_not_in_use(page, serving):
     with serving([sample(0, ["main"]), *counters]) as server:
         visit(page, server, until=START + 10_000)
         expect(peak_of(page, "host.cpu")).to_have_text("0.5 CPUs")
-        expect(peak_of(page, "host.cpu.iowait")).to_have_text("1 CPUs")
+        expect(peak_of(page, "host.cpu.iowait")).to_have_text("1 CPU")
 
 
 def test_an_app_has_one_colour_of_its_own(page, serving):
@@ -213,7 +213,7 @@ def test_callers_that_a_file_left_out_are_marked(page, tmp_path):
     open_saved(page, tmp_path / "graph.html")
     expect(page.locator("footer")).to_contain_text("is [pruned]")
     open_saved(page, tmp_path / "graph.html", "inverted=0")
-    expect(frame_at(page, 1)).to_contain_text("mainTotal 33.3 min (100.0%)")
+    expect(frame_at(page, 1)).to_contain_text("mainTotal 33 min 20 s (100.0%)")
     expect(page.locator("footer")).not_to_contain_text("[pruned]")
 
 

@@ -153,9 +153,7 @@ def test_keys_move_through_time(page, server):
 
 def test_lanes_show_events_counters_and_marks(page, server):
     visit(page, server, view="filter=thread%3Dweb")
-    expect(page.locator(".lane .peak")).to_have_text(
-        [re.compile("CPUs"), re.compile("/s"), "1 GiB"]
-    )
+    expect(page.locator(".lane .peak")).to_have_text(["1 CPU", re.compile("/s"), "1 GiB"])
     expect(page.locator(".mark")).to_have_text("oom-kill")
     page.get_by_role("button", name="disk").click()
     expect(page.get_by_label("Selected")).to_have_text("4 KiB in 1 sample")

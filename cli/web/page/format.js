@@ -11,9 +11,6 @@ export const DAY = 24 * HOUR;
 /** @type {Record<string, [number, string][]>} */
 const SCALES = {
   nanoseconds: [
-    [86400e9, " d"],
-    [3600e9, " h"],
-    [60e9, " min"],
     [1e9, " s"],
     [1e6, " ms"],
     [1e3, " µs"],
@@ -34,6 +31,27 @@ const SCALES = {
   ],
 };
 
+/** @type {[number, string][]} In seconds. */
+const CLOCK_UNITS = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "min"],
+  [1, "s"],
+];
+/** So much of a unit rounds to a whole one in three digits. */
+const NEARLY_ONE = 0.9995;
+
+/**
+ * "1 min 19 s": the two largest units, as on the command line.
+ * @param {number} seconds A minute or more.
+ */
+function formatLongTime(seconds) {
+  const at = CLOCK_UNITS.findIndex(([size]) => seconds >= size);
+  const [[large, largeName], [small, smallName]] = CLOCK_UNITS.slice(at);
+  const rest = Math.floor((seconds % large) / small);
+  return `${Math.floor(seconds / large)} ${largeName}${rest ? ` ${rest} ${smallName}` : ""}`;
+}
+
 /** @param {number} value */
 export function threeDigits(value) {
   return String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));
@@ -45,8 +63,11 @@ export function threeDigits(value) {
  */
 export function formatValue(value, unit) {
   if (value === 0) return "0";
+  if (unit === "nanoseconds" && value >= 60e9 * NEARLY_ONE)
+    return formatLongTime(Math.round(value / 1e9));
   const scales = Object.hasOwn(SCALES, unit) ? SCALES[unit] : SCALES.count;
-  const [size, suffix] = scales.find(([at]) => Math.abs(value) >= at) ?? scales[scales.length - 1];
+  const [size, suffix] =
+    scales.find(([at]) => Math.abs(value) >= at * NEARLY_ONE) ?? scales[scales.length - 1];
   return threeDigits(value / size) + suffix;
 }
 
@@ -89,6 +110,16 @@ export function formatDuration(milliseconds) {
  */
 export function formatCount(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * "0.5 CPUs", "1 thread"
+ * @param {number} average
+ * @param {string} noun
+ */
+export function formatAverage(average, noun) {
+  const digits = threeDigits(average);
+  return `${digits} ${noun}${digits === "1" ? "" : "s"}`;
 }
 
 /**

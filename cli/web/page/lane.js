@@ -4,7 +4,7 @@ import { apiUrl } from "./api.js";
 import { fractionOf } from "./axis.js";
 import { beginDrawing, button, element, fill, hideTooltip, keepDrawn, setPressed } from "./dom.js";
 import { showTooltip, swatch, themeValue, tooltipRow, warningSign } from "./dom.js";
-import { SECOND, formatShare, formatSpan, formatValue, threeDigits } from "./format.js";
+import { SECOND, formatAverage, formatShare, formatSpan, formatValue } from "./format.js";
 import { describeHoles, drawHoles, recordedIn } from "./holes.js";
 import { isShare, laneParameters, periodOf } from "./lane_query.js";
 import { Pane } from "./pane.js";
@@ -130,8 +130,8 @@ export class Lane {
     const { name, unit, shape } = this.#event;
     if (shape === "gauge") return formatValue(level, unit);
     if (isShare(this.#event)) return formatShare(level, 1e9);
-    if (name === "cpu" || name.startsWith("host.cpu")) return `${threeDigits(level / 1e9)} CPUs`;
-    if (unit === "nanoseconds") return `${threeDigits(level / 1e9)} threads`;
+    if (name === "cpu" || name.startsWith("host.cpu")) return formatAverage(level / 1e9, "CPU");
+    if (unit === "nanoseconds") return formatAverage(level / 1e9, "thread");
     return `${formatValue(level, unit)}/s`;
   }
 
