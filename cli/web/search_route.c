@@ -18,6 +18,16 @@ static void search_clear(Search *search) {
     buffer_clear(&search->name);
 }
 
+/* \S and its like are no capitals. */
+static bool has_capital(const char *text) {
+    for (const char *letter = text; *letter; letter++) {
+        bool is_class = letter > text && letter[-1] == '\\' && strchr("BDSW", *letter);
+        if (isupper((uint8_t)*letter) && !is_class)
+            return true;
+    }
+    return false;
+}
+
 static int search_matches(Search *search, const char *name) {
     search->name.bytes.count = 0;
     for (; *name; name++)
@@ -25,9 +35,9 @@ static int search_matches(Search *search, const char *name) {
     const char *text = buffer_text(&search->name);
     if (!text)
         return -ENOMEM;
-    return strstr(text, search->text) ? 1
-           : search->has_regex        ? regex_search(&search->regex, text)
-                                      : 0;
+    if (search->ignores_case ? strcasestr(text, search->text) : strstr(text, search->text))
+        return 1;
+    return search->has_regex ? regex_search(&search->regex, text) : 0;
 }
 
 /* The graph draws a group's values as frames. Returns as search_matches() does. */
@@ -68,9 +78,8 @@ static int sum_matches(Search *search, const Profile *profile, uint64_t *ret) {
 int search_route_answer(const Question *question, Reply *reply, Error *error) {
     if (isempty(question->search))
         return error_set(error, -EDOM, "the parameter 'search' is missing");
-    CLEANUP(search_clear) Search search = {question->search, .ignores_case = true};
-    for (const char *letter = search.text; *letter; letter++)
-        search.ignores_case &= !isupper((uint8_t)*letter);
+    CLEANUP(search_clear)
+    Search search = {question->search, .ignores_case = !has_capital(question->search)};
     search.has_regex = regex_init(&search.regex, search.text, NULL) == 0;
 
     CLEANUP(profile_clear) Profile profile = {0};
