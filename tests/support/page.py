@@ -8,6 +8,21 @@ from support.shop import START
 from support.web import Server, settle
 
 ROW_HEIGHT = 19
+SCREENS = [(390, 844), (1024, 768), (1280, 720)]
+# The names and figures that are cut short, or reach beyond the window, card or table that has them.
+CUT_TEXTS = """[...document.querySelectorAll(`body, output, button, hgroup > *, .details span,
+    .number, .name > span > span:not(.qualifier), .peak, .mark span, .flame .legend > *`)]
+  .filter((one) => {
+    if (one === document.body) return document.documentElement.scrollWidth > innerWidth;
+    const range = document.createRange();
+    range.selectNodeContents(one);
+    const { left, right, width } = range.getBoundingClientRect();
+    const holders = [one, one.closest(".table"), one.closest(".card"), document.body];
+    return width > 0 && holders.some((holder) => {
+      const box = holder?.getBoundingClientRect();
+      return box && (left < box.left - 1 || right > box.right + 1);
+    });
+  }).map((one) => one.textContent)"""
 
 
 def load(page: Page, url: str) -> None:
@@ -22,6 +37,11 @@ def visit(
 ) -> None:
     load(page, f"{server.url}#range={since}-{until}&{view}")
     settle(page)
+
+
+def url_of(page: Page) -> str:
+    """Playwright's own `page.url` follows a change of the fragment only a moment later."""
+    return str(page.evaluate("location.href"))
 
 
 def open_saved(page: Page, path: Path, view: str = "") -> None:

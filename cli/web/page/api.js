@@ -80,16 +80,38 @@ function parseTimes(answer) {
 
 /**
  * @param {string} url From apiUrl().
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Response>} Rejects with an Error that is worded for the user.
+ */
+async function get(url, signal) {
+  const headers = { Authorization: `Bearer ${token}` };
+  const response = await fetch(url, { signal, headers }).catch(noAnswer);
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new Error(error ?? `The server answered ${response.status} ${response.statusText}.`);
+}
+
+/** @returns {never} */
+function noAnswer() {
+  throw new Error("The server does not answer. Is retroprof serve still running?");
+}
+
+/**
+ * @param {string} url From apiUrl().
  * @param {AbortSignal} signal
- * @returns {Promise<any>} Rejects with an Error that is worded for the user.
+ * @returns {Promise<any>} Rejects as get() does.
  */
 export async function ask(url, signal) {
-  const headers = { Authorization: `Bearer ${token}` };
-  const response = await fetch(url, { signal, headers }).catch(() => {
-    throw new Error("The server does not answer. Is retroprof serve still running?");
-  });
-  const body = await response.json().catch(() => ({}));
-  if (!response.ok || !body.window)
-    throw new Error(body.error ?? `The server answered ${response.status} ${response.statusText}.`);
-  return parseTimes(body);
+  const body = await (await get(url, signal)).json().catch(noAnswer);
+  return body.window ? parseTimes(body) : noAnswer();
+}
+
+/**
+ * @param {string} url From downloadUrl().
+ * @returns {Promise<{name: string, content: Blob}>} Rejects as get() does.
+ */
+export async function askFile(url) {
+  const response = await get(url);
+  const name = /filename="(.*)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
+  return { name: name ?? "", content: await response.blob().catch(noAnswer) };
 }

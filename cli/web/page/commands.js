@@ -15,7 +15,7 @@ const KEYS = [
   ["[", "earlier", "Move the selection, or else the range, earlier"],
   ["]", "later", "Move it later"],
   ["z", "zoomToSelection", "Zoom to the selection"],
-  ["Escape", "clearSelection", "Clear the selection"],
+  ["Escape", "stepBack", "Clear the search, or else the zoom or function, or else the selection"],
   ["l", "toggleLive", "Follow the recording"],
   ["h", "toggleHeatMap", "Heat map"],
   ["f", "toggleTab", "Flame graph or functions"],
@@ -74,7 +74,7 @@ function moved(scope, direction) {
  * @returns {Partial<View>}
  */
 function recent({ view, store }, length) {
-  if (length === 0) return { range: "", live: "" };
+  if (length === 0) return { range: "", live: "", whole: writeSpan(store.window) };
   const { until } = store.window;
   return view.live
     ? { live: String(length) }
@@ -109,6 +109,13 @@ export function makeCommands(currentScope, change, { search, refresh }) {
       live: "",
     })),
     clearSelection: command(() => ({ select: "" })),
+    stepBack: command(({ view }) => {
+      if (view.search && view.tab !== "threads") return { search: "" };
+      if (view.zoom && view.tab === "flame") return { zoom: "" };
+      if (view.function && view.tab === "functions")
+        return { function: "", kernel: "", module: [] };
+      return { select: "" };
+    }),
     toggleLive: command((scope) => {
       if (scope.view.live) return scope.pinned();
       const length = scope.view.range ? lengthOf(scope.range) : USUAL_LIVE_RANGE;

@@ -136,13 +136,28 @@ export function tooltipRow(label, value) {
 }
 
 /**
+ * Makes Escape take back what was typed in a field, and give the keys back to the page.
+ * @param {HTMLInputElement} field
+ * @param {() => void} takeBack
+ */
+export function leaveOnEscape(field, takeBack) {
+  field.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    takeBack();
+    field.blur();
+  });
+}
+
+/**
  * Runs a key's action when it is pressed outside any field, menu or dialog.
  * @param {HTMLElement} scope
  * @param {Record<string, () => void>} actions By `KeyboardEvent.key`.
  */
 export function bindKeys(scope, actions) {
   scope.addEventListener("keydown", (event) => {
-    const typing = event.target instanceof Element && event.target.matches("input, select");
+    const fields = event.key === "Escape" ? "input" : "input, select";
+    const typing = event.target instanceof Element && event.target.matches(fields);
     const covered = document.querySelector(":popover-open, dialog[open]");
     if (typing || covered || event.ctrlKey || event.metaKey || event.altKey) return;
     if (!Object.hasOwn(actions, event.key)) return;

@@ -7,6 +7,8 @@
 export class Fragment {
   #defaults;
   #show;
+  /** That made the history's current entry. */
+  #gesture = "";
 
   /**
    * @param {View} defaults
@@ -16,24 +18,48 @@ export class Fragment {
     this.#defaults = defaults;
     this.#show = show;
     this.view = this.#read();
-    addEventListener("popstate", () => show((this.view = this.#read())));
+    addEventListener("popstate", () => {
+      this.#gesture = "";
+      show((this.view = this.#read()));
+    });
   }
 
   /**
-   * Typing a search replaces the history's entry; any other change adds one.
+   * Typing a search replaces the history's entry, and so does a gesture that goes on. Any other
+   * change adds one.
+   * @param {Partial<View>} changes
+   * @param {string} [gesture] Names what makes a run of changes, such as a pinch.
+   */
+  change(changes, gesture = "") {
+    const replaces = "search" in changes || (gesture !== "" && gesture === this.#gesture);
+    if (this.#record(changes, replaces)) this.#gesture = gesture;
+    this.#show(this.view);
+  }
+
+  /**
+   * Completes the view that is about to be shown.
    * @param {Partial<View>} changes
    */
-  change(changes) {
+  amend(changes) {
+    this.#record(changes, true);
+  }
+
+  /**
+   * @param {Partial<View>} changes
+   * @param {boolean} replaces
+   * @returns {boolean} Whether the URL is another now.
+   */
+  #record(changes, replaces) {
     this.view = { ...this.view, ...changes };
     const url = new URL(location.href);
     url.hash = this.#write();
+    if (url.hash === location.hash) return false;
     try {
-      if ("search" in changes) history.replaceState(null, "", url);
-      else if (url.hash !== location.hash) history.pushState(null, "", url);
+      history[replaces ? "replaceState" : "pushState"](null, "", url);
     } catch {
       // A sandboxed frame has no history, and browsers ration it: the view changes all the same.
     }
-    this.#show(this.view);
+    return true;
   }
 
   #read() {

@@ -9,8 +9,10 @@ import { element } from "./dom.js";
 import { Findings } from "./findings.js";
 import { SECOND } from "./format.js";
 import { Fragment } from "./fragment.js";
+import { LiveStatus } from "./live_status.js";
 import { Pane } from "./pane.js";
-import { DEFAULT_VIEW, Scope } from "./scope.js";
+import { watchPointer } from "./pointer.js";
+import { DEFAULT_VIEW, Scope, writeSpan } from "./scope.js";
 import { TimelinePanel } from "./timeline.js";
 import { RangeBar, SelectionBar } from "./toolbar.js";
 
@@ -28,7 +30,7 @@ let loading = Promise.resolve();
 
 const fragment = new Fragment(DEFAULT_VIEW, () => storePane.show(STORE_URL));
 /** @type {Change} */
-const change = (changes) => fragment.change(changes);
+const change = (changes, gesture) => fragment.change(changes, gesture);
 
 const analysis = new Analysis(change);
 const commands = makeCommands(() => scope, change, {
@@ -36,6 +38,7 @@ const commands = makeCommands(() => scope, change, {
   refresh,
 });
 const rangeBar = new RangeBar(commands);
+const liveStatus = new LiveStatus(() => fragment.view.live !== "" && !document.hidden);
 const selectionBar = new SelectionBar(change, commands);
 const findings = new Findings(change);
 const timeline = new TimelinePanel(change, findings.flagLayer);
@@ -58,6 +61,9 @@ function showStore(store) {
     scope = null;
     return "Nothing has been recorded here yet. Samples show a few seconds after retroprofd starts.";
   }
+  const { live, range, whole } = fragment.view;
+  fragment.amend({ whole: live || range ? "" : whole || writeSpan(store.window) });
+  liveStatus.show();
   const previous = scope;
   const current = (scope = new Scope(fragment.view, store));
   const onlyStacks = previous && current.hasSameSamples(previous);
@@ -68,8 +74,9 @@ function showStore(store) {
   return "";
 }
 
-function refresh() {
-  return storePane.load(STORE_URL);
+async function refresh() {
+  await storePane.load(STORE_URL);
+  liveStatus.hear(storePane.data);
 }
 
 async function keepFresh() {
@@ -78,11 +85,12 @@ async function keepFresh() {
     await loading;
     await new Promise((resolve) => setTimeout(resolve, REFRESH_PAUSE));
     const wanted = fragment.view.live || !scope;
-    if (wanted && !document.hidden && !timeline.dragging) await refresh();
+    if (wanted && !document.hidden) await refresh();
   }
 }
 
 storePane.root.classList.add("store");
-document.body.append(rangeBar.root, storePane.root);
+document.body.append(rangeBar.root, rangeBar.downloads.status, liveStatus.root, storePane.root);
+watchPointer();
 bindCommands(commands);
 keepFresh();

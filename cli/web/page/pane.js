@@ -3,9 +3,13 @@
 
 import { ask } from "./api.js";
 import { button, element, fill } from "./dom.js";
+import { pointerReleased } from "./pointer.js";
 
 /** @template Data */
 export class Pane {
+  /** @type {Set<Pane<any>>} What made one fail has mostly made others fail too. */
+  static #failed = new Set();
+
   /** @type {Data | null} */
   data = null;
   #url = "";
@@ -41,14 +45,19 @@ export class Pane {
     this.#pending?.abort();
     const request = (this.#pending = new AbortController());
     this.#url = url;
+    Pane.#failed.delete(this);
     this.root.ariaBusy = "true";
     const outcome = await ask(url, request.signal).catch((error) => error);
+    await pointerReleased();
     if (request.signal.aborted) return;
     this.#pending = null;
     this.root.ariaBusy = null;
     this.data = outcome instanceof Error ? null : outcome;
     if (this.data) return this.#present();
-    const retry = button("Try again", () => this.load(url));
+    Pane.#failed.add(this);
+    const retry = button("Try again", () => {
+      for (const pane of [...Pane.#failed]) void pane.load(pane.#url);
+    });
     this.#say(element("span", { className: "error" }, outcome.message), retry);
   }
 

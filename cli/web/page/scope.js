@@ -10,8 +10,10 @@ import { zoneParameter } from "./zone.js";
 
 /** Spans are written "SINCE-UNTIL" in milliseconds since the epoch. */
 export const DEFAULT_VIEW = {
-  /** The timeline's span; none is all of the store. */
+  /** The timeline's span; none is `whole`. */
   range: "",
+  /** All that the store held when it was first shown, so that a link keeps its figures. */
+  whole: "",
   /** If set, the range is so many milliseconds at the store's end, and follows it. */
   live: "",
   /** The selected span; none is the range. */
@@ -49,7 +51,7 @@ export const DEFAULT_VIEW = {
 /**
  * @typedef {EventType & {members?: string[]}} LaneType One event, or several under one name.
  * @typedef {typeof DEFAULT_VIEW} View
- * @typedef {(changes: Partial<View>) => void} Change
+ * @typedef {(changes: Partial<View>, gesture?: string) => void} Change
  */
 
 const WALL_EVENTS = ["cpu", "off-cpu"];
@@ -150,7 +152,7 @@ export class Scope {
     const live = view.live
       ? readSpan(writeSpan({ since: until - Number(view.live), until }))
       : null;
-    this.range = live ?? readSpan(view.range) ?? store.window;
+    this.range = live ?? readSpan(view.range) ?? readSpan(view.whole) ?? store.window;
     this.selected = readSpan(view.select);
     this.selection = this.selected ?? this.range;
     this.fixedBaseline = readSpan(view.base);

@@ -43,7 +43,6 @@ export class TimelinePanel {
   #stack;
   #heat;
   #counters;
-  dragging = false;
 
   /**
    * @param {Change} change
@@ -92,6 +91,7 @@ export class TimelinePanel {
       heat && lane === current ? [lane, this.#heatMap] : [lane],
     );
     const roots = parts.map((part) => part.root);
+    const opensHeatMap = parts.includes(this.#heatMap) && !this.#heatMap.root.isConnected;
     // Moving an element would take the keyboard's focus from it.
     if (
       roots.length !== this.#rows.children.length ||
@@ -99,6 +99,7 @@ export class TimelinePanel {
     )
       fill(this.#rows, ...roots);
     fill(this.#legend, current?.legend);
+    if (opensHeatMap) this.#heatMap.root.scrollIntoView({ block: "nearest" });
 
     this.#axis.showRange(range);
     this.#place(this.#selection, scope.selected, range);
@@ -162,7 +163,6 @@ export class TimelinePanel {
     /** @param {PointerEvent} end */
     const finish = (end) => {
       listening.abort();
-      this.dragging = false;
       const distance = Math.hypot(end.clientX - start.clientX, end.clientY - start.clientY);
       const span = writeSpan(spanTo(end));
       this.show(scope); // Ends the preview, which a drag that changes nothing would leave.
@@ -176,7 +176,6 @@ export class TimelinePanel {
       this.#place(start.shiftKey ? this.#baseline : this.#selection, spanTo(pointer), range);
       if (onHeatMap) this.#heatMap.preview(spanTo(pointer));
     };
-    this.dragging = true;
     addEventListener("pointermove", move, listening);
     addEventListener("pointerup", finish, listening);
     addEventListener("pointercancel", finish, listening);
@@ -187,6 +186,6 @@ export class TimelinePanel {
     if (!this.#scope || !wheel.ctrlKey) return;
     wheel.preventDefault();
     const factor = 2 ** Math.min(Math.max(wheel.deltaY / 100, -1), 1);
-    this.#change(this.#scope.zoomed(factor, this.#timeAt(wheel, this.#scope.range)));
+    this.#change(this.#scope.zoomed(factor, this.#timeAt(wheel, this.#scope.range)), "pinch");
   }
 }

@@ -1,7 +1,7 @@
 // The two bars at the top: which range the timeline shows, and what is selected in it.
 
-import { downloadUrl, spanParameters } from "./api.js";
-import { button, choice, element, fill, setPressed } from "./dom.js";
+import { button, choice, element, fill, leaveOnEscape, setPressed } from "./dom.js";
+import { Downloads } from "./downloads.js";
 import { DAY, HOUR, MINUTE, formatDuration } from "./format.js";
 import { lengthOf, splitFilter } from "./scope.js";
 import { themeButton } from "./theme.js";
@@ -34,9 +34,7 @@ function group(...buttons) {
 
 export class RangeBar {
   #hosts = element("span", { className: "summary" });
-  // Plain links: the server says that the answer is a download, and a failure shows its message.
-  #snapshot = element("a", {}, "Snapshot", element("small", {}, "every event"));
-  #pprof = element("a", {}, "pprof", element("small", {}, "this event"));
+  downloads = new Downloads();
   #live;
 
   /** @param {Commands} commands */
@@ -47,13 +45,6 @@ export class RangeBar {
       }),
     );
     this.#live = button("Live", commands.toggleLive, { title: "Follow the recording ( l )" });
-    const menu = element(
-      "div",
-      { className: "menu", popover: "auto" },
-      this.#snapshot,
-      this.#pprof,
-    );
-    menu.addEventListener("click", () => menu.hidePopover());
     this.root = element(
       "header",
       { className: "bar" },
@@ -70,8 +61,8 @@ export class RangeBar {
           iconButton("›", "Later", commands.later),
         ),
         this.#live,
-        element("button", { type: "button", popoverTargetElement: menu }, "Download"),
-        menu,
+        this.downloads.opener,
+        this.downloads.menu,
         iconButton("?", "Keys", commands.help),
         themeButton(),
       ),
@@ -83,9 +74,7 @@ export class RangeBar {
     this.#hosts.textContent = scope.store.hosts.join(", ");
     document.title = `${this.#hosts.textContent} · retroprof`;
     setPressed(this.#live, scope.view.live !== "");
-    const everyEvent = [...spanParameters(scope.selection), ...scope.filters(), scope.zone];
-    this.#snapshot.href = downloadUrl("snapshot", everyEvent);
-    this.#pprof.href = downloadUrl("pprof", scope.parameters());
+    this.downloads.show(scope);
   }
 }
 
@@ -117,6 +106,7 @@ export class SelectionBar {
       iconButton("×", "Clear the selection", commands.clearSelection),
     );
     this.#value.addEventListener("keydown", ({ key }) => key === "Enter" && this.#addFilter());
+    leaveOnEscape(this.#value, () => (this.#value.value = ""));
     this.root = element(
       "div",
       { className: "bar selection" },
@@ -151,7 +141,7 @@ export class SelectionBar {
    */
   #chip(filter, all) {
     const remove = () => this.#change({ filter: all.filter((other) => other !== filter) });
-    const text = splitFilter(filter).join(": ");
+    const text = splitFilter(filter.replace(/=$/, "=[none]")).join(": ");
     return button(text, remove, { className: "chip", "aria-label": `Remove the filter ${text}` });
   }
 
