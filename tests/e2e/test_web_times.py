@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 from playwright.sync_api import expect
 
-from support.page import load, visit
+from support.page import load, url_of, visit
 from support.shop import START, import_samples, sample
 from support.web import serve, settle
 
@@ -146,3 +146,12 @@ def test_warnings_name_times_as_the_axis_does(page_in, tmp_path):
     with serve("--store", store.path, env=os.environ | {"TZ": "UTC"}) as server:
         visit(page, server)
         expect(page.locator(".warnings")).to_contain_text(re.compile(r"OOM.* 09:00:1.* EST"))
+
+
+def test_the_fields_take_now_a_span_and_rfc_3339(page, server):
+    visit(page, server, START, START + HOUR)
+    enter(page, since="2026-12-24T15:10:00+01:00", until="2026-12-24T14:20:00Z")
+    assert_shows(page, "2026-12-24 14:10:00.000", "2026-12-24 14:20:00.000", 10)
+    enter(page, since="10min", until="now")
+    since, until = map(int, re.search(r"select=(\d+)-(\d+)", url_of(page)).groups())
+    assert until - since == 10 * MINUTE

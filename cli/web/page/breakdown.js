@@ -17,6 +17,8 @@ import { meter, nameCell, showTable } from "./table.js";
 
 const TABS = { unit: "Unit", app: "App", process: "Process", thread: "Thread", cpu: "CPU" };
 const MORE_KEYS = ["container", "pod", "cgroup", "user", "host"];
+/** An empty value of these is no filter for the samples that lack one. */
+const NO_FILTER_FOR_NONE = ["pid", "tid", "cpu", "cgroup"];
 const LABELS = ["state", "operation", "device", "file", "class", "waker_thread", "freed"];
 
 /**
@@ -44,17 +46,24 @@ function filterOf(key, value) {
 
 /**
  * The filters that select one row and no other. A process keeps its id through an exec, and ids
- * are used again, so where another row may have the same ones the names are needed too.
+ * are used again, so where another row may have the same ones the names are needed too. A row
+ * without an id goes by its names. If those are not its own either, there are no such filters.
  * @param {Scope} scope
  * @param {Groups} groups
  * @param {Group} row
  */
 function filtersOf(scope, { rows, omitted }, row) {
   const { names, ids } = keysOf(scope);
+  const filters = [...names, ...ids].map((key, at) => filterOf(key, row.keys[at]));
+  if (row.keys[names.length] === "" && NO_FILTER_FOR_NONE.includes(ids[0])) {
+    const hasSameNames = (/** @type {Group} */ { keys }) =>
+      keys.every((value, at) => at === names.length || value === row.keys[at]);
+    const isAlone = omitted === 0 && rows.filter(hasSameNames).length === 1;
+    return names.length > 0 && isAlone ? filters.toSpliced(names.length, 1) : [];
+  }
   const hasSameIds = (/** @type {Group} */ { keys }) =>
     keys.every((value, at) => at < names.length || value === row.keys[at]);
   const shared = omitted > 0 || rows.some((other) => other !== row && hasSameIds(other));
-  const filters = [...names, ...ids].map((key, at) => filterOf(key, row.keys[at]));
   return [...filters.slice(names.length), ...filters.slice(0, shared ? names.length : 0)];
 }
 
@@ -132,8 +141,7 @@ export class Breakdown {
       {
         title: "Name",
         style: "name",
-        cell: ({ keys }) =>
-          nameCell(nameOf(keys[0]), keys.slice(1).join(" ") || (keys[0] ? "" : "[none]")),
+        cell: ({ keys }) => nameCell(nameOf(keys[0]) || "[none]", keys.slice(1).join(" ")),
       },
       { title: "Total", style: "number", cell: ({ value }) => formatValue(value, unit) },
       {
@@ -144,11 +152,15 @@ export class Breakdown {
     ];
     showTable(this.#table, rows, columns, {
       omitted,
-      isChosen: (row) => filtersOf(scope, groups, row).every((one) => filter.includes(one)),
-      choose: (row) => {
-        const hasId = row.keys[keysOf(scope).names.length] !== "";
-        if (hasId) this.#toggle(filter, filtersOf(scope, groups, row));
+      isChosen: (row) => {
+        const own = filtersOf(scope, groups, row);
+        return own.length > 0 && own.every((one) => filter.includes(one));
       },
+      refusal: (row) =>
+        filtersOf(scope, groups, row).length > 0
+          ? ""
+          : `No filter selects just the samples without a ${keysOf(scope).ids[0]}.`,
+      choose: (row) => this.#toggle(filter, filtersOf(scope, groups, row)),
     });
     return "";
   }

@@ -5,6 +5,7 @@ import { beginDrawing, bindKeys, element, hideTooltip, keepDrawn, themeValue } f
 import { FlamePalette } from "./flame_colours.js";
 import { widestBox } from "./flame_tree.js";
 import { splitQualifier } from "./format.js";
+import { isRepeatedClick } from "./pointer.js";
 
 /** @import { Box, FlameTree, Frame } from "./flame_tree.js" */
 
@@ -70,14 +71,17 @@ export class FlameCanvas {
     this.#paint();
   }
 
-  /** Moves the keyboard to the widest frame in sight that the search has matched. */
+  /** Moves the keyboard to the widest match whose name can be read. Says whether there is one. */
   goToMatch() {
-    const boxes = this.#rows.flat().map(({ box }) => box);
+    const boxes = this.#rows
+      .flat()
+      .flatMap(({ box, width }) => (width < NARROWEST_LABEL ? [] : box));
     const match = widestBox(boxes.filter(({ frame }) => this.#matches?.has(frame)));
-    if (!match) return;
+    if (!match) return false;
     this.#canvas.focus();
     this.root.scrollTop = (match.depth - ROWS_OF_CONTEXT) * ROW_HEIGHT;
     this.#moveCursor(match);
+    return true;
   }
 
   #draw() {
@@ -117,7 +121,7 @@ export class FlameCanvas {
     const top = (this.#paintedTop = this.root.scrollTop);
     const end = Math.min(this.#rows.length, Math.ceil((top + height) / ROW_HEIGHT));
     context.font = `11px ${themeValue("mono")}`;
-    const letterWidth = context.measureText("m").width;
+    const widthOf = textMeasure(context);
 
     // A browser that bounces at the end of a scroll goes above the top.
     for (let depth = Math.max(0, Math.floor(top / ROW_HEIGHT)); depth < end; depth++) {
@@ -131,9 +135,9 @@ export class FlameCanvas {
         context.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
         context.globalAlpha = 1;
         if (width >= NARROWEST_LABEL) {
-          const room = Math.floor((width - 2 * LABEL_PADDING) / letterWidth);
+          const label = shorten(box.frame.name, width - 2 * LABEL_PADDING, widthOf);
           context.fillStyle = palette.text;
-          context.fillText(shorten(box.frame.name, room), x + LABEL_PADDING, y + ROW_HEIGHT / 2);
+          context.fillText(label, x + LABEL_PADDING, y + ROW_HEIGHT / 2);
         }
         if (box === this.#cursor && this.#canvas.matches(":focus-visible")) {
           context.strokeStyle = palette.text;
@@ -176,7 +180,7 @@ export class FlameCanvas {
     this.#canvas.addEventListener("click", (event) => {
       const box = this.#boxAt(event);
       hideTooltip();
-      if (box) this.#listener.zoom(box);
+      if (box && !isRepeatedClick(event)) this.#listener.zoom(box);
     });
   }
 
@@ -201,7 +205,6 @@ export class FlameCanvas {
       ArrowLeft: sideways(-1),
       ArrowRight: sideways(1),
       Enter: () => this.#cursor && this.#listener.zoom(this.#cursor),
-      Escape: () => this.#tree && this.#listener.zoom(this.#tree.root),
     });
     for (const change of ["focus", "blur"])
       this.#canvas.addEventListener(change, () => this.#paint());
@@ -219,12 +222,30 @@ export class FlameCanvas {
 }
 
 /**
- * Fits a name into `room` letters.
+ * Fits a name into `room` pixels.
  * @param {string} name
  * @param {number} room
+ * @param {(text: string) => number} widthOf
  */
-function shorten(name, room) {
-  if (name.length <= room) return name;
+function shorten(name, room, widthOf) {
+  if (widthOf(name) <= room) return name;
   const [, short] = splitQualifier(name);
-  return short.length <= room ? short : `${short.slice(0, room - 1)}…`;
+  if (widthOf(short) <= room) return short;
+  let [kept, left] = ["", room - widthOf("…")];
+  for (const letter of short) {
+    if ((left -= widthOf(letter)) < 0) break;
+    kept += letter;
+  }
+  return `${kept}…`;
+}
+
+/**
+ * Measures text in the context's font, in which only ASCII's letters are sure to be of one width.
+ * @param {CanvasRenderingContext2D} context
+ * @returns {(text: string) => number}
+ */
+function textMeasure(context) {
+  const letterWidth = context.measureText("m").width;
+  return (text) =>
+    /[^ -~]/.test(text) ? context.measureText(text).width : text.length * letterWidth;
 }

@@ -13,7 +13,7 @@ const FRAME_KINDS = {
   "java-interpreted": { label: "interpreted", hue: 72, saturation: 0.8 },
   "java-stub": { label: "JVM stub", hue: 48, saturation: 0.6 },
   python: { label: "Python", hue: 100, saturation: 0.9 },
-  ruby: { label: "Ruby", hue: 352, saturation: 1 },
+  ruby: { label: "Ruby", hue: 335, saturation: 1 },
   js: { label: "JavaScript", hue: 56, saturation: 1.2 },
   php: { label: "PHP", hue: 240, saturation: 0.8 },
   dotnet: { label: ".NET", hue: 286, saturation: 0.8 },

@@ -114,7 +114,7 @@ export class FlameDetail {
       const factor = (this.#whole.profile.scale ?? 1) / (answer.scale ?? 1);
       answer.base_self &&= answer.base_self.map((/** @type {number} */ value) => value * factor);
       const tree = new FlameTree(answer, this.#whole.inverted);
-      if (tree.adopt(chain)) this.zoom = { tree, path, depth: chain.length };
+      if (tree.find(path).depth === chain.length) this.zoom = { tree, path, depth: chain.length };
     }
     this.#changed();
   }
@@ -127,7 +127,9 @@ export class FlameDetail {
     if (!this.#server || !search || !this.#whole.isPruned) return;
     const { signal } = (this.#searching = new AbortController());
     await new Promise((resolve) => setTimeout(resolve, SEARCH_DELAY));
-    const answer = await this.#server.search([...this.#levels(), ["search", search]], signal).catch(() => null);
+    const answer = await this.#server
+      .search([...this.#levels(), ["search", search]], signal)
+      .catch(() => null);
     // The server's expressions have no \d and the like, and then it has looked only for the text.
     if (signal.aborted || !answer || (!answer.regex && isRegex(search))) return;
     this.found = { search, matched: answer.matched };

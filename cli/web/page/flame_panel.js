@@ -2,7 +2,7 @@
 // no settings of its own: it reports changes, and its owner puts them in the URL and shows them.
 
 import { button, element, fill, hideTooltip, keepDrawn, setPressed } from "./dom.js";
-import { showTooltip, swatch, tooltipRow } from "./dom.js";
+import { leaveOnEscape, showTooltip, swatch, tooltipRow } from "./dom.js";
 import { FlameCanvas } from "./flame_canvas.js";
 import { FlamePalette } from "./flame_colours.js";
 import { FlameDetail } from "./flame_detail.js";
@@ -14,6 +14,9 @@ import { nameMatcher } from "./search.js";
 /** @import { Box, Frame, Profile } from "./flame_tree.js" */
 
 /** @typedef {{zoom: string, search: string, inverted: boolean}} FlameSettings */
+
+/** Going to a match zooms until it has at least this share of the graph's width. */
+const READABLE_SHARE = 1 / 8;
 
 export class FlamePanel {
   /** @type {FlameTree | null} Of the whole selection. */
@@ -27,6 +30,11 @@ export class FlamePanel {
   /** @type {Set<Frame> | null} */
   #matches = null;
   #searched = "";
+  /** A zoom has been asked for, to bring a match into sight. */
+  #seeksMatch = false;
+  /** Enter found no match, and the settings have not changed since. */
+  #hasMissed = false;
+  #change;
   /** @type {FlameSettings} */
   #settings = { zoom: "", search: "", inverted: false };
   #graph;
@@ -44,6 +52,7 @@ export class FlamePanel {
 
   /** @param {(changes: Partial<FlameSettings>) => void} change */
   constructor(change) {
+    this.#change = change;
     this.#graph = new FlameCanvas({
       zoom: (box) => change({ zoom: this.#tree?.pathOf(box) }),
       inspect: (box, pointer) => this.#inspect(box, pointer),
@@ -55,10 +64,8 @@ export class FlamePanel {
     );
     this.#reset = button("Reset zoom", () => change({ zoom: "" }), { disabled: true });
     this.search.addEventListener("input", () => change({ search: this.search.value }));
-    this.search.addEventListener(
-      "keydown",
-      ({ key }) => key === "Enter" && this.#graph.goToMatch(),
-    );
+    this.search.addEventListener("keydown", ({ key }) => key === "Enter" && this.#goToMatch());
+    leaveOnEscape(this.search, () => change({ search: "" }));
     this.controls = element("div", { className: "controls" });
     this.controls.append(this.#matched, this.search, this.#invert, this.#reset);
     for (const control of [this.#matched, this.#invert, this.#reset])
@@ -77,10 +84,12 @@ export class FlamePanel {
     const upright = (inverted !== profile.inverted && profile.turned) || profile;
     if (this.#whole?.profile !== upright || inverted !== this.#settings.inverted) {
       this.#whole = new FlameTree(upright, inverted);
+      this.#hasMissed = false;
       this.#detail?.stop();
       this.#detail = new FlameDetail(this.#whole, server, () => this.#present());
     }
-    this.#settings = { zoom, search, inverted };
+    if (search !== this.#settings.search || zoom !== this.#settings.zoom) this.#hasMissed = false;
+    this.#settings = { zoom: this.#whole.translate(zoom), search, inverted };
     this.search.value = search;
     this.#present();
   }
@@ -99,6 +108,25 @@ export class FlamePanel {
     setPressed(this.#invert, inverted);
     this.#graph.show(tree, this.#zoomed, this.#matches);
     this.#inspect(null);
+    if (this.#seeksMatch) this.#graph.goToMatch();
+    this.#seeksMatch &&= this.#detail.isComing;
+  }
+
+  /** A match within the zoom goes before a wider one outside it. */
+  #goToMatch() {
+    const [matches, whole, tree, zoomed] = [this.#matches, this.#whole, this.#tree, this.#zoomed];
+    if (!matches || !whole || !tree || !zoomed || !this.root.offsetParent) return;
+    if (this.#graph.goToMatch()) return;
+    const match = tree.widestMatch(matches, zoomed) ?? whole.widestMatch(matches, whole.root);
+    if (!match) {
+      this.#hasMissed = true;
+      return this.#inspect(null);
+    }
+    let around = match;
+    while (around.parent && match.width >= READABLE_SHARE * around.parent.width)
+      around = around.parent;
+    this.#seeksMatch = true;
+    this.#change({ zoom: whole.pathOf(around) });
   }
 
   /**
@@ -118,7 +146,11 @@ export class FlamePanel {
       found?.matched ?? whole.matchedTotal(this.#matches),
       whole.root.total,
     );
-    this.#matched.value = `${whole.isPruned && !found ? "at least " : ""}${share} matched`;
+    const least = whole.isPruned ? "at least " : "";
+    this.#matched.value = `${found ? "" : least}${share} matched`;
+    if (!whole.isDiff) return;
+    const before = whole.matchedTotal(this.#matches, 0, whole.profile.base_self);
+    this.#matched.value += `, ${least}${formatShare(before, whole.root.base)} of the baseline`;
   }
 
   #showLegend() {
@@ -144,6 +176,12 @@ export class FlamePanel {
   #inspect(box, pointer) {
     const shown = box ?? this.#zoomed;
     if (!this.#tree || !this.#whole || !shown) return;
+    if (!box && this.#hasMissed) {
+      const mayBePruned = this.#whole.isPruned && this.#detail?.found?.matched !== 0;
+      const hint = mayBePruned ? " Zoom in to look among the [pruned] ones." : "";
+      fill(this.#details, element("p", {}, `No frame of this graph matches.${hint}`));
+      return hideTooltip();
+    }
     // Above the zoom, its detail has only a part of each box.
     const isAbove = shown.depth < (this.#detail?.zoom?.depth ?? 0);
     const above = isAbove ? this.#whole.find(this.#tree.pathOf(shown)) : null;

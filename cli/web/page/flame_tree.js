@@ -35,7 +35,6 @@
  * @property {number[]} origins The node whose values each path carries.
  * @property {Box[]} [children]
  * @property {number} [functionTotal]
- * @property {string} [step] Its part of a path, where that comes from another tree.
  */
 
 const PATH_STEP_LENGTH = 4;
@@ -44,16 +43,11 @@ const PATH_STEP_LENGTH = 4;
  * A short name for a frame among its siblings (FNV-1a), which stays valid as the data changes.
  * @param {Frame} frame
  */
-function pathStep({ name, kind }) {
-  const text = name + kind;
+function pathStep(frame) {
+  const text = identityOf(frame);
   let hash = 0x811c9dc5;
   for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
   return (hash >>> 0).toString(36).padStart(PATH_STEP_LENGTH, "0").slice(-PATH_STEP_LENGTH);
-}
-
-/** @param {Box} box */
-function stepOf(box) {
-  return box.step ?? pathStep(box.frame);
 }
 
 /**
@@ -215,18 +209,49 @@ export class FlameTree {
    * The value of the stacks that hold a matching frame, each counted once.
    * @param {Set<Frame>} matches
    * @param {number} [group] The node to stay below, or 0 for all.
+   * @param {number[]} [values] By node.
    */
-  matchedTotal(matches, group = 0) {
-    const { frames, parent, frame, self } = this.profile;
-    const inside = new Uint8Array(parent.length);
+  matchedTotal(matches, group = 0, values = this.profile.self) {
+    const inside = this.#nodesInside(matches);
     let total = 0;
-    // The root is no frame of any stack, whatever it is called.
-    for (let node = 1; node < parent.length; node++) {
-      if (!matches.has(frames[frame[node]]) && !inside[parent[node]]) continue;
-      inside[node] = 1;
-      if (group === 0 || this.groupOf[node] === group) total += self[node];
-    }
+    for (let node = 1; node < inside.length; node++)
+      if (inside[node] && (group === 0 || this.groupOf[node] === group)) total += values[node];
     return total;
+  }
+
+  /**
+   * By node: whether it or one of its ancestors matches.
+   * @param {Set<Frame>} matches
+   */
+  #nodesInside(matches) {
+    const { frames, parent, frame } = this.profile;
+    const inside = new Uint8Array(parent.length);
+    // The root is no frame of any stack, whatever it is called.
+    for (let node = 1; node < parent.length; node++)
+      inside[node] = inside[parent[node]] || Number(matches.has(frames[frame[node]]));
+    return inside;
+  }
+
+  /**
+   * The widest matching box from `top` down, however narrow. It opens only boxes that lead to one.
+   * @param {Set<Frame>} matches
+   * @param {Box} top
+   */
+  widestMatch(matches, top) {
+    const leads = this.#nodesInside(matches);
+    for (let node = leads.length - 1; !this.upward && node > 0; node--)
+      leads[this.profile.parent[node]] ||= leads[node];
+    /** @type {Box | null} */
+    let widest = null;
+    const open = [top];
+    for (let box; (box = open.pop());) {
+      if (box.width <= (widest?.width ?? 0)) continue;
+      if (matches.has(box.frame)) widest = box;
+      else
+        for (const child of this.children(box).toReversed())
+          if (child.origins.some((origin) => leads[origin])) open.push(child);
+    }
+    return widest;
   }
 
   /**
@@ -235,25 +260,21 @@ export class FlameTree {
    */
   pathOf(box) {
     let path = "";
-    for (let at = box; at.parent; at = at.parent) path = stepOf(at) + path;
+    for (let at = box; at.parent; at = at.parent) path = pathStep(at.frame) + path;
     return path;
   }
 
   /**
-   * Gives the boxes along another tree's chain the same paths as they have there, since a frame's
-   * kind can differ. Returns whether this tree has all of them.
-   * @param {Box[]} chain From below the root down.
+   * A path from another graph of the same stacks, as this one has it. A comparison of one app has
+   * no level for that app, so the first step may be one too many, or missing.
+   * @param {string} path
    */
-  adopt(chain) {
-    let box = this.root;
-    for (const theirs of chain) {
-      const identity = identityOf(theirs.frame);
-      const next = this.children(box).find(({ frame }) => identityOf(frame) === identity);
-      if (!next) return false;
-      next.step = stepOf(theirs);
-      box = next;
-    }
-    return true;
+  translate(path) {
+    if (!path || this.find(path) !== this.root) return path;
+    const groups = this.children(this.root).filter(({ frame }) => frame.kind === "group");
+    if (groups.length === 0) return path.slice(PATH_STEP_LENGTH);
+    const longer = groups.map(({ frame }) => pathStep(frame) + path);
+    return longer.find((candidate) => this.find(candidate).depth > 1) ?? path;
   }
 
   /**
@@ -264,7 +285,7 @@ export class FlameTree {
     let box = this.root;
     for (let at = 0; at < path.length; at += PATH_STEP_LENGTH) {
       const step = path.slice(at, at + PATH_STEP_LENGTH);
-      const next = widestBox(this.children(box).filter((child) => stepOf(child) === step));
+      const next = widestBox(this.children(box).filter(({ frame }) => pathStep(frame) === step));
       if (!next) break;
       box = next;
     }

@@ -97,16 +97,16 @@ function diffColumns({ rows, unit }) {
   });
   /** @type {(title: string, change: (row: FunctionRow) => number) => Column<FunctionRow>} */
   const difference = (title, change) => {
-    const key = (/** @type {FunctionRow} */ row) => Math.abs(change(row));
-    const largest = rows.reduce((most, row) => Math.max(most, key(row)), 0);
+    const size = (/** @type {FunctionRow} */ row) => Math.abs(change(row));
+    const largest = rows.reduce((most, row) => Math.max(most, size(row)), 0);
     /** @param {FunctionRow} row */
     const cell = (row) =>
-      meter(formatChange(change(row), unit), key(row) / largest, change(row) > 0 ? "grew" : "");
-    return { title, key, cell, style: "number wide" };
+      meter(formatChange(change(row), unit), size(row) / largest, change(row) > 0 ? "grew" : "");
+    return { title, key: change, cell, style: "number" };
   };
   return [
     { ...NAME_COLUMN, cell: ({ name, kernel }) => codeCell({ name, kernel }) },
-    value("Baseline", (row) => row.base_self),
+    { ...value("Baseline", (row) => row.base_self), style: "number spare" },
     value("Self", (row) => row.self),
     difference("Self change", (row) => row.self - row.base_self),
     difference("Total change", (row) => row.total - row.base_total),
@@ -122,9 +122,9 @@ export class FunctionsPanel {
   #totals = element("p", { className: "totals" });
   #callers = element("div");
   #callees = element("div");
-  #chosen = element("code");
+  #chosen = element("code", { className: "name" });
   #calls = new Pane(
-    element("div", { className: "table" }, this.#totals, this.#callers, this.#callees),
+    element("div", { className: "table calls" }, this.#totals, this.#callers, this.#callees),
     (/** @type {Calls} */ calls) => this.#renderCalls(calls),
   );
   #source = sourcePane();
@@ -146,10 +146,11 @@ export class FunctionsPanel {
       className: "quiet",
       "aria-label": "Close callers and callees",
     });
+    const controls = element("div", { className: "controls" }, this.#tabs.root, close);
     this.#side = element(
       "aside",
       { "aria-label": "Callers and callees" },
-      element("div", { className: "bar" }, this.#chosen, this.#tabs.root, close),
+      element("div", { className: "bar" }, this.#chosen, controls),
       this.#calls.root,
       this.#source.root,
     );
@@ -190,7 +191,10 @@ export class FunctionsPanel {
     if (rows.length === 0) return "No function matches the search.";
     const columns = functions.base ? diffColumns(functions) : plainColumns(functions);
     const known = sort && columns.some(({ title }) => [title, `-${title}`].includes(sort));
-    const usual = functions.base ? "Self change" : "Self";
+    // A comparison's usual order is no column's: the largest change in either direction is first.
+    const usual = functions.base ? "" : "Self";
+    if (functions.base)
+      rows.sort((a, b) => Math.abs(b.self - b.base_self) - Math.abs(a.self - a.base_self));
     showTable(this.#table, rows, columns, {
       omitted: functions.omitted,
       sort: { by: known ? sort : usual, change: (by) => this.#change({ sort: by }) },

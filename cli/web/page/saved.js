@@ -24,12 +24,14 @@ function showSaved(profile) {
   );
   const empty = element("p", { className: "notice" }, "No samples match this selection.");
   document.title = title;
+  panel.controls.append(themeButton());
   document.body.append(
-    element("header", { className: "bar" }, heading, panel.controls, themeButton()),
+    element("header", { className: "bar" }, heading, panel.controls),
     element("main", { className: "card" }, profile.parent.length > 1 ? panel.root : empty),
   );
   bindKeys(document.body, {
     "/": () => panel.search.focus(),
+    Escape: () => fragment.change(fragment.view.search ? { search: "" } : { zoom: "" }),
     i: () => fragment.change({ inverted: !fragment.view.inverted, zoom: "" }),
   });
   panel.show(profile, fragment.view);

@@ -2,6 +2,7 @@
 
 import { button, element, fill } from "./dom.js";
 import { formatCount, splitQualifier } from "./format.js";
+import { isRepeatedClick } from "./pointer.js";
 
 /** @import { Child } from "./dom.js" */
 
@@ -9,7 +10,7 @@ import { formatCount, splitQualifier } from "./format.js";
  * @template Row
  * @typedef {object} Column
  * @property {string} title
- * @property {string} [style] A class in page.css.
+ * @property {string} [style] A class in table.css.
  * @property {(row: Row) => Child} cell
  * @property {(row: Row) => number | string} [key] Makes it sortable: numbers fall, text rises.
  */
@@ -19,6 +20,7 @@ import { formatCount, splitQualifier } from "./format.js";
  * @typedef {object} TableOptions
  * @property {(row: Row) => void} choose
  * @property {(row: Row) => boolean} [isChosen]
+ * @property {(row: Row) => string} [refusal] Why a row cannot be chosen, or "".
  * @property {{by: string, change: (by: string) => void}} [sort] A title; "-" before it reverses.
  * @property {number} [omitted] Rows that the server left out.
  */
@@ -51,7 +53,7 @@ export function nameCell(name, detail = "") {
     "span",
     { title },
     qualifier && element("span", { className: "qualifier" }, qualifier),
-    element("span", {}, stem),
+    element("span", { className: number ? "" : "whole" }, stem),
     number && element("span", { className: "tail" }, number),
     detail && element("small", {}, ` ${detail}`),
   );
@@ -85,9 +87,11 @@ function heading({ title, style = "", key }, sort) {
   const reversed = sort.by === `-${title}`;
   if (reversed || sort.by === title)
     made.ariaSort = reversed === (style === "name") ? "descending" : "ascending";
+  // A third click brings back the table's usual order.
+  const next = reversed ? "" : sort.by === title ? `-${title}` : title;
   fill(
     made,
-    button(title, () => sort.change(sort.by === title ? `-${title}` : title)),
+    button(title, () => sort.change(next)),
   );
   return made;
 }
@@ -113,18 +117,23 @@ function moveThroughRows(event) {
  * @param {Column<Row>[]} columns
  * @param {TableOptions<Row>} options
  */
-export function showTable(holder, rows, columns, { choose, isChosen, sort, omitted = 0 }) {
+export function showTable(holder, rows, columns, options) {
+  const { choose, isChosen, refusal, sort, omitted = 0 } = options;
   const stops = () =>
     /** @type {HTMLElement[]} */ ([...holder.querySelectorAll("button, tbody tr")]);
   const focused = stops().findIndex((stop) => stop === document.activeElement);
   const shown = sorted(rows, columns, sort?.by ?? "").slice(0, MAX_ROWS);
-  const lines = shown.map((row, index) =>
-    element(
+  const lines = shown.map((row, index) => {
+    const line = element(
       "tr",
-      { tabIndex: index ? -1 : 0, onclick: () => choose(row), "aria-current": !!isChosen?.(row) },
+      { tabIndex: index ? -1 : 0, "aria-current": !!isChosen?.(row) },
       ...columns.map(({ style = "", cell }) => element("td", { className: style }, cell(row))),
-    ),
-  );
+    );
+    const reason = refusal?.(row);
+    if (reason) Object.assign(line, { title: reason, ariaDisabled: "true" });
+    else line.onclick = (click) => isRepeatedClick(click) || choose(row);
+    return line;
+  });
   const more = rows.length - shown.length + omitted;
   fill(
     holder,
@@ -136,5 +145,9 @@ export function showTable(holder, rows, columns, { choose, isChosen, sort, omitt
     ),
     more > 0 && element("p", { className: "notice" }, `and ${formatCount(more, "more row")}`),
   );
+  if (sort && sort.by !== holder.dataset.sort) {
+    holder.dataset.sort = sort.by;
+    holder.scrollTop = 0;
+  }
   if (focused >= 0) (stops()[focused] ?? stops().at(-1))?.focus();
 }

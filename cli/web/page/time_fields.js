@@ -2,7 +2,7 @@
 // would. What was typed stays until it has become the selection or is taken back.
 
 import { apiUrl, ask, spanParameters } from "./api.js";
-import { element, fill } from "./dom.js";
+import { element, fill, leaveOnEscape } from "./dom.js";
 import { DAY, formatTime } from "./format.js";
 import { lengthOf, writeSpan } from "./scope.js";
 import { formatUnambiguously, zoneParameter } from "./zone.js";
@@ -25,21 +25,20 @@ export class TimeFields {
   #change;
   #since = element("input", { className: "time", title: FORMS, "aria-label": "Since" });
   #until = element("input", { className: "time", title: `${FORMS}, +5min`, "aria-label": "Until" });
-  root = element("div", { className: "group" }, this.#since, this.#until);
+  root = element("div", { className: "group times" }, this.#since, this.#until);
   refusal = element("p", { className: "refusal", role: "alert", hidden: true });
 
   /** @param {Change} change */
   constructor(change) {
     this.#change = change;
-    for (const field of [this.#since, this.#until])
+    for (const field of [this.#since, this.#until]) {
+      leaveOnEscape(field, () => this.#restore());
       field.addEventListener("input", () => {
         this.#stopAsking();
         this.#edited.add(field);
       });
-    this.root.addEventListener("keydown", ({ key }) => {
-      if (key === "Enter") this.#submit();
-      if (key === "Escape") this.#restore();
-    });
+    }
+    this.root.addEventListener("keydown", ({ key }) => key === "Enter" && this.#submit());
     // On the way from one field to the other, only half of the span is typed.
     this.root.addEventListener("focusout", ({ relatedTarget }) => {
       if (relatedTarget !== this.#since && relatedTarget !== this.#until) this.#submit();
