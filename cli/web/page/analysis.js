@@ -23,6 +23,7 @@ const BASELINE_OFFSETS = {
   "at the same time": "0",
 };
 
+const DRAG_HINT = "Shift-drag the timeline for another";
 const TABS = { flame: "Flame graph", functions: "Functions", threads: "Threads" };
 
 /**
@@ -58,7 +59,6 @@ function amountOf({ total, unit, samples, idle }) {
 /** @param {Comparison} answer */
 function describeBaseline({ base, scale = 1 }) {
   if (!base) return "";
-  // The line's end may be cut off, so what to beware of comes first.
   if (base.samples === 0 && !base.isRecorded) return `not recorded · ${formatSpan(base.window)}`;
   const factor = scale.toFixed(2) === "1.00" ? "" : `scaled ×${threeDigits(scale)} · `;
   return `${factor}${formatSpan(base.window)} · ${amountOf(base)}`;
@@ -102,6 +102,7 @@ export class Analysis {
       change({ base: "", earlier: BASELINE_OFFSETS[label] }),
     );
     this.#offset.append(element("option", { value: "", hidden: true }, "as dragged"));
+    this.#offset.title = DRAG_HINT;
     this.#normalize = choice(
       "Compare by",
       ["rate", "share"],
@@ -114,12 +115,7 @@ export class Analysis {
       element("b", {}, "Baseline"),
       this.#offset,
       this.#baseline,
-      element(
-        "div",
-        { className: "controls" },
-        "Shift-drag the timeline for another",
-        this.#normalize,
-      ),
+      element("div", { className: "controls" }, element("span", {}, DRAG_HINT), this.#normalize),
     );
     this.flame.controls.append(this.#idle, this.#compare);
     this.root = element(

@@ -88,7 +88,7 @@ export class Axis {
       const label = element("span", { title: describeMark(mark) }, mark.labels?.kind ?? "mark");
       const flag = element("div", { className: "mark" }, label);
       flag.style.left = `${100 * fraction}%`;
-      flag.classList.toggle("late", fraction > 0.9);
+      flag.classList.toggle("late", fraction > 0.75);
       return fraction >= 0 && fraction < 1 && flag;
     });
     fill(this.markLayer, ...flags);

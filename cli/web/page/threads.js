@@ -5,6 +5,7 @@ import { button, element, fill, hideTooltip, showTooltip, swatch, tooltipRow } f
 import { formatCount, formatTime, formatValue } from "./format.js";
 import { Pane } from "./pane.js";
 import { lengthOf } from "./scope.js";
+import { nameCell } from "./table.js";
 import { ThreadCanvas } from "./thread_canvas.js";
 
 /** @import { Answer } from "./api.js" */
@@ -96,7 +97,7 @@ export class ThreadsPanel {
     );
     this.#pane = new Pane(content, (answer) => {
       const { rows, omitted, warnings } = answer;
-      const rest = omitted > 0 ? `, and ${omitted.toLocaleString("en")} quieter ones left out` : "";
+      const rest = omitted > 0 ? `, and ${formatCount(omitted, "quieter one")} left out` : "";
       summarise(formatCount(rows.length, "thread") + rest, warnings);
       return this.#render(answer);
     });
@@ -113,9 +114,11 @@ export class ThreadsPanel {
     if (rows.length === 0) return "No thread was recorded in this span.";
     if (rows === this.#shown) return "";
     this.#shown = rows;
-    const labels = rows.map(({ app, pid, thread, tid }) =>
-      element("div", { title: `${app} (${pid}), thread ${thread} (${tid})` }, `${app} · ${thread}`),
-    );
+    const labels = rows.map(({ app, pid, thread, tid }) => {
+      const name = nameCell(thread, app);
+      name.title = `${app} (${pid}), thread ${thread} (${tid})`;
+      return element("div", { className: "name" }, name);
+    });
     fill(this.#labels, ...labels);
     this.#canvas.show(rows, lengthOf(window) * NANOSECONDS_PER_MILLISECOND);
     this.#showDetail(null);
