@@ -114,7 +114,7 @@ export class FlameDetail {
       const factor = (this.#whole.profile.scale ?? 1) / (answer.scale ?? 1);
       answer.base_self &&= answer.base_self.map((/** @type {number} */ value) => value * factor);
       const tree = new FlameTree(answer, this.#whole.inverted);
-      if (tree.adopt(chain)) this.zoom = { tree, path, depth: chain.length };
+      if (tree.find(path).depth === chain.length) this.zoom = { tree, path, depth: chain.length };
     }
     this.#changed();
   }
