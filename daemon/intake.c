@@ -1,3 +1,12 @@
+/* Merges BPF's ring with perf's side band, which reports execs, mappings and kernel symbols.
+ *
+ * - Before a record of the ring is handled, the side band is applied up to that record's time and
+ *   no further. So a sample sees the mappings that its process had when it was taken.
+ * - A hand-over is several records with one stream and one time: the walk's position, pages of the
+ *   stack, and last the sample. A stream has one at a time, so another time means that the rest of
+ *   the earlier one was lost.
+ * - Records have monotonic times. A sample gets its wall time here, by the offset at the drain.
+ * - A drain ends even if the ring fills as fast as it is read, so that jobs get their turn. */
 #include "daemon/intake.h"
 
 #include <bpf/libbpf.h>

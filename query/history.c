@@ -1,3 +1,14 @@
+/* Gathers what `explain` searches, in one pass, since a day's segments are too many to read twice.
+ *
+ * - All strings are interned in the coverage, so keys compare by their pointers and outlive the
+ *   segment that they came from.
+ * - The tables `curves`, `gauges` and `lives` give an entry the index that it has in the History's
+ *   array, so the two must grow together. What is known by a segment's ids is reset for each
+ *   segment.
+ * - Steps are numbered through all spans, leaving out the time between them. A row that lasts is
+ *   spread evenly over the steps that it touches.
+ * - A point's variance is the sum of each value times what one of its samples stands for, so an
+ *   event that is measured exactly has none. */
 #include "query/history.h"
 
 #include <signal.h>

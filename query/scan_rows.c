@@ -1,4 +1,13 @@
-/* The half of query/scan.h that works within one segment. */
+/* The half of query/scan.h that works within one segment.
+ *
+ * - Samples and totals hold the same values, so each event is read from exactly one kind of part,
+ *   which best_part() chooses. Reading two would count it twice.
+ * - A visitor gets a row that is already cut to the window. For an interval sample, `whole_row` has
+ *   the row as it was stored.
+ * - Names are tested once for each frame and then passed down the tree, so a row costs the same
+ *   however deep its stack is.
+ * - Only the rows that the visitor takes count in the coverage, so a report's total is that of its
+ *   rows. */
 #include "query/copies.h"
 #include "query/gauge.h"
 #include "query/scan.h"

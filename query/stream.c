@@ -1,3 +1,13 @@
+/* A follower must see each stored sample once, though its segment may be sealed between two calls.
+ *
+ * - A position counts journal batches, not rows or bytes, as each row keeps its batch through
+ *   sealing. One call moves through at most one segment, by whole batches.
+ * - An open wait grows after its batch was seen. So a position also has a time, `until`, and each
+ *   call gives the piece of the wait between the old one and the new.
+ * - A call's rows are sorted before they are visited, so a repeated call gives the same order
+ *   whatever form the segment has by then.
+ * - If a segment is thinned when only a part of it has been seen, the rest is skipped and the
+ *   coverage says so. */
 #include "query/stream.h"
 
 #include "query/app_frames.h"

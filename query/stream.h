@@ -8,8 +8,8 @@ typedef int (*SampleVisitor)(void *context, const Sample *sample);
 
 /* Each event's samples come in order of time, but for those that were stored late. Intervals are
  * cut to the window, `host` is set, and stacks hold the frames to show. Frames are as stored, or
- * named late: see frame_append_name(). Thinned data comes as one sample for each process and
- * stack, with `merged` set. */
+ * named late: see frame_append_name(). A sample of thinned data that stands for others has
+ * `merged` set. */
 int query_samples(const Query *query, SampleVisitor visit, void *context, Coverage *ret,
                   Error *error);
 

@@ -1,3 +1,13 @@
+/* The dictionary of the segment that is being written.
+ *
+ * - An id is a record's place in its table, and tables only grow. So what has not been written yet
+ *   is the tail of each table, and a reader gets the same ids by counting.
+ * - Records are hashed as bytes. A key must have zeros for its padding, its memo and whatever is
+ *   not stored, and the interner's own copies for its strings.
+ * - A caller's record remembers its id in a memo, which holds only with this interner's serial.
+ *   Whoever changes such a record must clear its memo.
+ * - Node 0 is the root, and a node's parent has a lower id than it. Readers rely on that to handle
+ *   a whole tree in one pass. */
 #include "store/interner.h"
 
 /* Each is a little under a size at which its table doubles. */

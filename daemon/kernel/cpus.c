@@ -1,3 +1,11 @@
+/* There is a Cpu for each possible CPU, and its place in the array is its number.
+ *
+ * - A CPU's side band is opened before its timer starts, so no sample precedes the record of a
+ *   mapping that is made from then on.
+ * - The kernel does not say that an event has died with its CPU. A timer whose count has not moved
+ *   since the last look is taken for dead.
+ * - Before a side band is replaced, what its ring holds is moved to the queue. What happens until
+ *   the new one is open is lost, so the caller must then distrust the mappings that it knows. */
 #include "daemon/kernel/cpus.h"
 
 #include <bpf/libbpf.h>

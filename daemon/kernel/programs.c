@@ -1,3 +1,11 @@
+/* All BPF programs are one object, whose settings and map sizes are fixed when it is loaded.
+ *
+ * - An event is on while it is both wanted and offered. Loading and attaching only take events
+ *   away, and each that they take keeps its reason, for `retroprof events`.
+ * - A program is loaded and attached only if an event needs it, so a hook that this kernel lacks
+ *   costs only the events that use it.
+ * - The settings are read-only data, so the verifier drops the code that they rule out. Another set
+ *   of events therefore means loading the object anew, which happens only in programs_load(). */
 #include "daemon/kernel/programs.h"
 
 #include <bpf/bpf.h>

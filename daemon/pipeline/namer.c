@@ -1,3 +1,14 @@
+/* A sample is named in three steps: its words become entries, innermost first; an interpreter's
+ * captured frames are spliced in; and the entries are laid out from the outermost, with their
+ * inlined calls.
+ *
+ * - Each sample is tallied once, as stored or as lost. Why a stack is incomplete or a frame has no
+ *   name is tallied only if the sample was stored.
+ * - One place in the stack is always left for the marker [incomplete], so a stack that was cut
+ *   never passes for a whole one.
+ * - The cache is keyed by the version of a binary or of the kernel's symbols. A version changes
+ *   when its frames are freed, so a stale entry is never found and nothing has to be purged.
+ * - Frames are borrowed, and none is used after namer_store() returns, except through the cache. */
 #include "daemon/pipeline/namer.h"
 
 #include "daemon/pipeline/frame_cache.h"

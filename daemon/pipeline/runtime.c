@@ -1,3 +1,15 @@
+/* A Runtime has a slot for each kind of runtime that its process might hold.
+ *
+ * - From runtime_begin_work() to runtime_end_work() one job owns the instances, and no names are
+ *   dropped to make room. The event loop meanwhile reads only the atomic `stepper` and slot states.
+ * - The job leaves refusals and counts in the slots, and the event loop reports them afterwards,
+ *   since only it may use the store's writer.
+ * - A slot leaves SLOT_UNTRIED once, and a process gets at most one stepper. An exec needs a new
+ *   Runtime.
+ * - BPF gets the stepper's layout only once that is final, under a key with the process's start
+ *   time and exec count, so no other program is walked by it.
+ * - A sample's `generated` has a run of frames for each generated word, in their order, and an
+ *   empty entry after each run. The namer takes an empty run for a frame without a name. */
 #include "daemon/pipeline/runtime.h"
 
 #include <bpf/bpf.h>

@@ -1,3 +1,12 @@
+/* A Binary is known by its file's stamp, and never by its build ID, which anyone can forge.
+ *
+ * - The indexer's answer carries the Binary's address. So a Binary is not removed while the indexer
+ *   works on its names or its lines, even if nothing maps it any more.
+ * - An index of names is set once and stays until the Binary goes, so jobs read it without a lock.
+ * - Frames point into the indexes and are cached elsewhere under `version`. Whatever frees them, as
+ *   the arrival of lines does, gives the Binary a new version.
+ * - A failure that may pass, such as a lack of time or room, is tried again after a pause. Any
+ *   other holds for as long as the Binary is kept. */
 #include "daemon/processes/binaries.h"
 
 #include "base/units.h"

@@ -1,3 +1,11 @@
+/* A key is the kernel's id of a v2 cgroup, or a number made up here for a v1 path.
+ *
+ * - A path is learnt when its cgroup is first seen, because the cgroup may be gone by the time that
+ *   its samples are stored.
+ * - A v2 entry is a cache: while the cgroup exists, its id leads to its path again. A v1 entry
+ *   cannot be found again, so sweeps keep more of those, and no made-up key is used twice.
+ * - The kubelet may create its files after a pod's first samples, so a pod's names are looked for
+ *   again, less and less often, until there is no more to find. */
 #include "daemon/processes/cgroups.h"
 
 #include <limits.h>

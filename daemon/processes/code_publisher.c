@@ -1,3 +1,12 @@
+/* The only writer of the arena, which BPF reads on every CPU without a lock.
+ *
+ * - Data is copied to unused room first, and then one atomic word is made to point to it. Within an
+ *   epoch no room is used twice, so a walk may follow a pointer that has since been replaced.
+ * - A process's ranges are never edited: a change publishes a new copy.
+ * - A place in the arena that the daemon remembers, as a Binary's directory, holds only with the
+ *   epoch in which it was made.
+ * - Leaving something out is always safe, as BPF then hands the walk over. So nothing is published
+ *   for a process whose mappings are in doubt, or that has ended or run exec since the sample. */
 #include "daemon/processes/code_publisher.h"
 
 #include <sys/mman.h>

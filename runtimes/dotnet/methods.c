@@ -1,3 +1,10 @@
+/* Finds a method with the unwinder's own code, which is compiled here over the process's memory.
+ *
+ * - Code that is never freed is known by its start. Code that can be freed also needs the
+ *   fingerprint that the walk took, and is looked up again after its names were read, since other
+ *   code may have taken its place meanwhile.
+ * - That a method has no name is cached too. That its code was not found, or that the reads ran out
+ *   of allowance, is not, since the next try may succeed. */
 #include "runtimes/dotnet/methods.h"
 
 #include <limits.h>

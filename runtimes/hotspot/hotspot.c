@@ -1,4 +1,12 @@
-/* HotSpot as a runtime: it lays out one JVM for the walk, and names what the walk found there. */
+/* HotSpot as a runtime: it lays out one JVM for the walk, and names what the walk found there.
+ *
+ * - The JVM keeps running, and may have put other code at a word's address by the time that it is
+ *   named. So a word has a detail, a compile id or a fingerprint of the method's names, and gets a
+ *   name only if that still matches. A detail that cannot be trusted is set to 0.
+ * - The layout is not final until the JVM has set itself up. Until then BPF does not get it, and
+ *   the daemon finishes every walk.
+ * - A batch's samples point to the cached frames, so names are dropped only between batches. Within
+ *   one, memory is bounded by reading no more. */
 #include "base/units.h"
 #include "runtimes/hotspot/compiled_code.h"
 #include "runtimes/hotspot/java_name.h"

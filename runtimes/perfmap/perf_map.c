@@ -1,3 +1,13 @@
+/* The file is the profiled process's, which may append to it, rewrite it or replace it at any time.
+ *
+ * - All lines before `offset` have been read or counted as skipped. Reading goes on from there only
+ *   if the file has the same inode, has grown, and both ends of what was read are unchanged.
+ *   Otherwise it starts over.
+ * - No name is better than a wrong one. A changed file that the ration does not cover loses all its
+ *   names, and a file that a later program with the same pid may have written is not read.
+ * - The file is checked through an O_PATH descriptor and only then opened, so a link, a FIFO or a
+ *   device in its place is never opened.
+ * - Frames are keyed by pointers into `symbols`, and so are dropped before those change. */
 #include "runtimes/perfmap/perf_map.h"
 
 #include <sys/stat.h>
