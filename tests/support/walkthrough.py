@@ -1,11 +1,12 @@
 """Follows docs/walkthrough.md as its reader would.
 
-Run as root, `PYTHONPATH=tests python3 -m support.walkthrough` puts fresh outputs into the page.
+`PYTHONPATH=tests python3 -m support.walkthrough` puts fresh outputs into the page.
 """
 
 import os
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from support.environment import BUILD, ROOT, require_root
@@ -18,6 +19,27 @@ BLOCK = re.compile(r"^```console\n\$ (?P<command>.*)\n(?:.*\n)*?```$", re.MULTIL
 SUGGESTION = re.compile(r"^ +(retroprof diff .*)$", re.MULTILINE)
 WINDOW = re.compile(r"--since \S+ --until \S+")
 
+STAGE = "sudo examples/incident/stage"
+TAKE_SAVED = "cp examples/incident/incident.rprof ."
+
+
+def type_in(folder: Path, command: str) -> str:
+    """Runs a command in `folder` as if that were a clone, and returns all that it printed."""
+    if command.startswith("sudo "):
+        require_root()
+    if not (folder / "examples").exists():
+        shutil.copytree(ROOT / "examples", folder / "examples")
+        # `source` warns of a file that is newer than the recording.
+        os.utime(folder / "examples/incident/shop.py", (0, 0))
+    environment = {name: value for name, value in os.environ.items() if "SUDO_" not in name} | {
+        "PATH": f"{RETROPROF.parent}:/usr/bin:/bin",
+        "RETROPROF_BUILD": str(BUILD),
+        "COLUMNS": "80",
+        "TZ": "UTC",
+    }
+    script = f"{command.removeprefix('sudo ')} 2>&1"
+    return run(["sh", "-c", script], cwd=folder, env=environment, timeout=600).stdout
+
 
 def as_typed(command: str, suggestion: str) -> str:
     """The page tells its reader to take the `diff`, and any window, from what `explain` printed."""
@@ -27,21 +49,14 @@ def as_typed(command: str, suggestion: str) -> str:
     return suggestion if command.startswith("retroprof diff") else WINDOW.sub(window[0], command)
 
 
-def follow(folder: Path) -> list[tuple[str, str]]:
-    """Runs the page's commands in `folder`, and returns each as it was typed, with its output."""
-    require_root()
-    shutil.copytree(ROOT / "examples", folder / "examples")
-    environment = {name: value for name, value in os.environ.items() if "SUDO_" not in name} | {
-        "PATH": f"{RETROPROF.parent}:{os.environ['PATH']}",
-        "RETROPROF_BUILD": str(BUILD),
-        "COLUMNS": "80",
-        "TZ": "UTC",
-    }
+def follow(folder: Path, start: str) -> list[tuple[str, str]]:
+    """Gets a recording by `start`, and returns each further command as typed, with its output."""
+    assert f"    {start}\n" in PAGE.read_text()
+    type_in(folder, start)
     steps, suggestion = [], ""
     for block in BLOCK.finditer(PAGE.read_text()):
         command = as_typed(block["command"], suggestion)
-        script = f"{command.removeprefix('sudo ')} 2>&1"
-        output = run(["sh", "-c", script], cwd=folder, env=environment, timeout=600).stdout
+        output = type_in(folder, command)
         steps.append((command, output))
         if found := SUGGESTION.search(output):
             suggestion = suggestion or found[1]
@@ -49,14 +64,10 @@ def follow(folder: Path) -> list[tuple[str, str]]:
 
 
 def update_page() -> None:
-    # The outputs show this path, so it is a short one.
-    folder = Path("/tmp/retroprof")
-    folder.mkdir()
-    try:
-        blocks = (f"```console\n$ {command}\n{output}```" for command, output in follow(folder))
-        PAGE.write_text(BLOCK.sub(lambda _: next(blocks), PAGE.read_text()))
-    finally:
-        shutil.rmtree(folder)
+    with tempfile.TemporaryDirectory() as folder:
+        steps = follow(Path(folder), TAKE_SAVED)
+    blocks = (f"```console\n$ {command}\n{output}```" for command, output in steps)
+    PAGE.write_text(BLOCK.sub(lambda _: next(blocks), PAGE.read_text()))
 
 
 if __name__ == "__main__":
