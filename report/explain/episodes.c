@@ -20,6 +20,9 @@
 #define MIN_COMPARISONS 6
 /* With so many independent ones, an episode's own edges do not distort it. */
 #define AMPLE_COMPARISONS 60
+/* In fewer steps, an episode's two edges are over a quarter of all comparisons, and so pass for the
+ * usual noise. Any edge is then looked into, as is_significant() leaves them out of the noise. */
+#define MIN_STEPS_FOR_SPREAD 48
 
 typedef struct Edge {
     size_t at, level; /* its first step, and the logarithm of its width */
@@ -119,6 +122,7 @@ static int find_edges(Finder *finder) {
              * than this. */
             double spread = fmin(spread_of(finder, level, NULL),
                                  spread_of(finder, 0, NULL) * sqrt((double)(1 << level)));
+            spread = signal->count < MIN_STEPS_FOR_SPREAD ? 0 : spread;
             Contrast contrast = contrast_at(finder, at, level);
             double score = fabs(contrast.change) / fmax(fmax(spread, contrast.sampling), 0.01);
             if (score >= CANDIDATE_SCORE &&

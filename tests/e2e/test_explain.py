@@ -267,6 +267,14 @@ def test_a_short_store_says_so(tmp_path: Path) -> None:
     assert "Too little was recorded" in result.stdout and "a baseline takes" in result.stderr
 
 
+def test_a_burst_in_a_recording_of_two_minutes(tmp_path: Path) -> None:
+    history = host(2 * MINUTE)
+    history.work("api", SIGNUP, 70, 95, 1.8)
+    assert span_of(only_finding(history.store(tmp_path / "store"))) == pytest.approx(
+        (70, 95), abs=5
+    )
+
+
 def test_wandering_load_is_no_finding(tmp_path: Path) -> None:
     assert findings(wandering_day(seed=1, seconds=4 * HOUR).store(tmp_path / "store")) == []
 

@@ -88,7 +88,9 @@ def test_a_jdks_recording_has_the_stacks_of_its_jfr_tool(recording):
         allocated += values.get("weight", 0)
         if "weight" not in values:
             frames = reversed(values["stackTrace"]["frames"])
-            place = tuple((frame["method"]["name"], max(frame["lineNumber"], 0)) for frame in frames)
+            place = tuple(
+                (frame["method"]["name"], max(frame["lineNumber"], 0)) for frame in frames
+            )
             truth[values["sampledThread"]["osThreadId"], values["startTime"][17:19], place] += 1
     found = Counter()
     for sample in Profile(recording).samples():

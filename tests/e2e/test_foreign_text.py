@@ -48,7 +48,9 @@ def test_folded_stacks_have_counts_and_kinds_and_no_times(tmp_path):
     python = "run (a/b.py:3);run (a/b.py:4) 5\n"
     report = file_of(tmp_path, FOLDED + python).json("top")
     assert (report["event"], report["samples"], report["total"]) == ("samples", 105, 105)
-    assert {(row["function"], row["kind"], row["self"], row["total"]) for row in report["rows"]} == {
+    assert {
+        (row["function"], row["kind"], row["self"], row["total"]) for row in report["rows"]
+    } == {
         ("main", "native", 0, 100),
         ("parse", "native", 30, 90),
         ("read", "kernel", 60, 60),
