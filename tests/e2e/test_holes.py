@@ -14,7 +14,7 @@ from support.programs import window
 from support.shop import import_samples, sample, stamp
 
 SECOND = 10**9
-FIXTURE_STORE = next((ROOT / "tests/fixtures").glob("*/store"))
+FIXTURE_STORE = ROOT / "tests/fixtures/format-1/store"
 
 
 def seconds(text):

@@ -6,7 +6,7 @@ from pathlib import Path
 from support import ROOT, Daemon, Profile, compile_c, cpu_at
 from support.shop import import_samples, sample, shop_samples, stamp
 
-FIXTURE_STORE = next((ROOT / "tests/fixtures").glob("*/store"))
+FIXTURE_STORE = ROOT / "tests/fixtures/format-1/store"
 
 
 def figures(store, *more):
