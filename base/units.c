@@ -174,7 +174,7 @@ UnitText format_size(uint64_t bytes) {
     static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     double value = (double)bytes;
     size_t unit = 0;
-    for (; value >= 1024; unit++)
+    for (; value >= 1023.95; unit++) /* or it would be rounded to 1024.0 */
         value /= 1024;
     UnitText out;
     (void)snprintf(out.text, sizeof(out.text), "%.*f %s", unit > 0, value, names[unit]);
@@ -183,9 +183,9 @@ UnitText format_size(uint64_t bytes) {
 
 /* Three digits of a number from 1 to 1000, by hand: a table formats tens of thousands. */
 static char *put_three_digits(char *next, uint64_t amount, uint64_t unit) {
-    uint64_t scale = amount < 10 * unit ? 100 : amount < 100 * unit ? 10 : 1;
+    uint64_t scale = 1000 * amount < 9995 * unit ? 100 : 100 * amount < 9995 * unit ? 10 : 1;
     uint64_t digits = (amount * scale + unit / 2) / unit;
-    for (uint64_t place = digits < 1000 ? 100 : 1000; place > 0; place /= 10) {
+    for (uint64_t place = 100; place > 0; place /= 10) {
         *next++ = (char)('0' + digits / place % 10);
         if (place == scale && scale > 1)
             *next++ = '.';
@@ -211,6 +211,8 @@ UnitText format_span(nsec_t span) {
     size_t i = 0;
     while (length < steps[i].length)
         i++;
+    if (length < NSEC_PER_SEC && 2 * length >= 1999 * steps[i].length)
+        i--; /* what would be rounded to 1000ms is 1.00s */
 
     UnitText out;
     uint64_t whole = length / steps[i].length, rest = length % steps[i].length;

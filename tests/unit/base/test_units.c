@@ -42,11 +42,21 @@ static void formatted_spans_parse_back_closely(void **state) {
     }
 }
 
+static void rounding_up_takes_the_next_unit(void **state) {
+    assert_string_equal(format_span(999499999).text, "999ms");
+    assert_string_equal(format_span(999500000).text, "1.00s");
+    assert_string_equal(format_span(999999).text, "1.00ms");
+    assert_string_equal(format_span(9996000).text, "10.0ms");
+    assert_string_equal(format_span(99960000).text, "100ms");
+    assert_string_equal(format_size(MIB - 1).text, "1.0 MiB");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(spans_parse),
         cmocka_unit_test(spans_that_may_be_slips_are_known),
         cmocka_unit_test(sizes_parse),
+        cmocka_unit_test(rounding_up_takes_the_next_unit),
         cmocka_unit_test(formatted_spans_parse_back_closely),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
