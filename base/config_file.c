@@ -12,6 +12,7 @@ typedef struct ConfigFile {
     ConfigHandler *handle;
     void *context;
     char *rest;
+    const char *long_line; /* the present one, if inih was given only its start */
     int line;
     int result;
     Error error;
@@ -31,7 +32,8 @@ static const char *take_line(char **rest) {
     return strsep(rest, is_crlf ? "\n" : "\r\n");
 }
 
-/* Feeds inih. Its indentation goes, as inih would take the line to continue the one before. */
+/* Feeds inih. Its indentation goes, as inih would take the line to continue the one before. Its
+ * buffer has 200 bytes, so of a longer line it gets only the start, which has the key. */
 static char *read_line(char *line, int size, void *context) {
     ConfigFile *file = context;
     const char *next = file->result < 0 ? NULL : take_line(&file->rest);
@@ -39,10 +41,22 @@ static char *read_line(char *line, int size, void *context) {
         return NULL;
     file->line++;
     next += strspn(next, " \t");
-    if (snprintf(line, size, "%s\n", *next == '#' || *next == ';' ? "" : next) < size)
-        return line;
-    file->result = error_set(&file->error, -EINVAL, "the line is longer than %d bytes", size - 2);
-    return NULL;
+    bool is_cut = snprintf(line, size, "%s\n", *next == '#' || *next == ';' ? "" : next) >= size;
+    if (is_cut)
+        line[size - 2] = '\n';
+    file->long_line = is_cut ? next : NULL;
+    return line;
+}
+
+/* The value as inih would have given it: trimmed, and up to a semicolon after a space. */
+static char *whole_value(const char *line) {
+    const char *start = line + strcspn(line, "=:") + 1, *end = start;
+    while (*end && !(*end == ';' && isspace((unsigned char)end[-1])))
+        end++;
+    start += strspn(start, " \t");
+    while (end > start && isspace((unsigned char)end[-1]))
+        end--;
+    return strndup(start, end - start);
 }
 
 /* Without its quotes, or a comment that follows it after a space. */
@@ -60,7 +74,8 @@ static char *bare_value(const char *value) {
 
 static int handle_key(void *context, const char *section, const char *key, const char *value) {
     ConfigFile *file = context;
-    CLEANUP(freep) char *bare = bare_value(value);
+    CLEANUP(freep) char *whole = file->long_line ? whole_value(file->long_line) : strdup(value);
+    CLEANUP(freep) char *bare = whole ? bare_value(whole) : NULL;
     file->result = bare ? file->handle(file->context, key, bare, &file->error)
                         : error_out_of_memory(&file->error);
     return true;

@@ -38,6 +38,14 @@ def test_settings_come_from_the_config_file_and_flags_win(tmp_path, cgroup, conf
     assert not (tmp_path / "unused").exists()
 
 
+@pytest.mark.parametrize("length", [183, 184, 185, 186, 187, 5000])
+@pytest.mark.parametrize("comment", ["", " ; why", " # why"])
+def test_a_line_may_be_of_any_length(config, length, comment):
+    config.write_text(f"frequency = {'0' * length}49{comment}\nmax-size = often\n")
+    result = run([RETROPROFD, "--config", config, "--check-config"], status=2)
+    assert f"{config}:2: max-size" in result.stderr
+
+
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_wrong_line_has_its_number_however_lines_end(config, end):
     config.write_bytes(end.join(["# A comment", "", "frequency = often", ""]).encode())
