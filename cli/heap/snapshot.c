@@ -22,7 +22,7 @@ void heap_snapshot_clear(HeapSnapshot *snapshot) {
 }
 
 /* As the recorder would, so that the same selectors work. */
-static Process *describe_process(const ProcfsStatus *status, const ProcessNaming *naming) {
+static Process *describe_process(const ProcfsStatus *status, ProcessNaming *naming) {
     Process *process = process_new(status->task.pid, naming);
     if (!process)
         return NULL;

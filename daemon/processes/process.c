@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-Process *process_new(uint32_t pid, const ProcessNaming *naming) {
+Process *process_new(uint32_t pid, ProcessNaming *naming) {
     Process *process = malloc(sizeof(*process));
     if (!process)
         return NULL;

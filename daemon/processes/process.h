@@ -37,7 +37,7 @@ typedef struct StaleCode {
 } StaleCode;
 
 typedef struct Process {
-    const ProcessNaming *naming;
+    ProcessNaming *naming;
     unsigned references;
     uint32_t recent_tid; /* leads to /proc once the main thread has ended */
     ProcessInfo info;
@@ -71,7 +71,7 @@ typedef struct Process {
     void (*runtime_free)(struct Runtime *runtime);
 } Process;
 
-Process *process_new(uint32_t pid, const ProcessNaming *naming);
+Process *process_new(uint32_t pid, ProcessNaming *naming);
 Process *process_ref(Process *process);
 void process_unref(Process *process);
 

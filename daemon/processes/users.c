@@ -8,8 +8,12 @@
 
 #define PASSWD_PATH "/etc/passwd"
 #define PASSWD_MAX_SIZE (16 * MIB)
+/* systemd gives a dynamic user's uid to another unit later. */
+#define ANSWERS_LAST (5 * NSEC_PER_MINUTE)
+#define NO_NAME UINT32_MAX
 enum {
-    MAX_USERS = 1 << 16
+    MAX_USERS = 1 << 16,
+    MAX_ASKED = 4096,
 };
 
 typedef struct PasswdReading {
@@ -56,6 +60,11 @@ void users_refresh(Users *users) {
     static const BoundedFunction function = {
         read_if_changed, free_reading,
         PASSWD_PATH " does not answer; new users have no names until it does"};
+    nsec_t now = clock_now(CLOCK_MONOTONIC);
+    if (now - users->asked_since > ANSWERS_LAST) {
+        table_clear(&users->asked);
+        users->asked_since = now;
+    }
     PasswdReading *reading = malloc(sizeof(*reading));
     if (!reading)
         return;
@@ -67,13 +76,45 @@ void users_refresh(Users *users) {
     free_reading(reading);
 }
 
-const char *users_name(const Users *users, uint32_t uid) {
-    const uint32_t *name = table_get(&users->by_uid, &uid);
-    return name ? table_key(&users->names, *name) : NULL;
+typedef struct Lookup {
+    uint32_t uid;
+    const char *name; /* within `strings`, or NULL */
+    char strings[4096];
+} Lookup;
+
+static void look_up(void *argument) {
+    Lookup *lookup = argument;
+    struct passwd entry, *found = NULL;
+    if (getpwuid_r(lookup->uid, &entry, lookup->strings, sizeof(lookup->strings), &found) == 0 &&
+        found)
+        lookup->name = found->pw_name;
+}
+
+static uint32_t ask_name_service(Users *users, uint32_t uid) {
+    static const BoundedFunction function = {
+        look_up, free, "the name service does not answer; its users have no names until it does"};
+    Lookup *asked = calloc(1, sizeof(*asked));
+    if (!asked)
+        return NO_NAME;
+    asked->uid = uid;
+    CLEANUP(freep) Lookup *lookup = bounded_call(&users->reader, &function, asked);
+    ssize_t name = lookup && lookup->name && users->names.count < MAX_USERS
+                       ? table_intern(&users->names, lookup->name)
+                       : -ENOENT;
+    return name < 0 ? NO_NAME : (uint32_t)name;
+}
+
+const char *users_name(Users *users, uint32_t uid) {
+    uint32_t *name = table_get(&users->by_uid, &uid) ?: table_get(&users->asked, &uid);
+    if (!name && uid != (uid_t)-1 && users->asked.count < MAX_ASKED &&
+        (name = table_ensure(&users->asked, &uid)))
+        *name = ask_name_service(users, uid);
+    return name && *name != NO_NAME ? table_key(&users->names, *name) : NULL;
 }
 
 void users_clear(Users *users) {
     bounded_caller_clear(&users->reader);
     table_clear(&users->by_uid);
+    table_clear(&users->asked);
     table_clear(&users->names);
 }

@@ -2,9 +2,10 @@
 
 import os
 import signal
+import sys
 from dataclasses import dataclass
 
-from support import Daemon, background, compile_c, require, wait_for
+from support import Daemon, background, compile_c, record, require, wait_for
 from support.environment import require_root
 from support.workloads import FOR_GOOD_MILLISECONDS
 
@@ -58,3 +59,11 @@ def test_a_stalled_passwd_costs_only_user_names(tmp_path, cgroup):
 
     assert daemon.samples("--user", 0, "--match", "chain_leaf")
     assert daemon.log.count("/etc/passwd does not answer") == 1
+
+
+def test_a_user_whom_only_the_name_service_knows_has_a_name(tmp_path):
+    library = compile_c("name_service.c", "-shared", "-fPIC")
+    env = os.environ | {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    script = "import os; os.setuid(54321); sum(range(10**7))"
+    profile = record(tmp_path, ["env", "-u", "LD_PRELOAD", sys.executable, "-c", script], env=env)
+    assert {sample["uid"] for sample in profile.samples("--user", "directory-user")} == {54321}
