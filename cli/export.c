@@ -86,7 +86,7 @@ int verb_export(int argc, char **argv) {
     if (status != EXIT_SUCCESS)
         return status;
     if (!choice.known && !(choice = format_of_path(path)).known)
-        return usage_error(argv[0], "export needs --format " EXPORT_FORMAT_NAMES);
+        return usage_error(argv[0], "export needs --format, one of " EXPORT_FORMAT_NAMES);
     bool is_binary = choice.format == EXPORT_PPROF || choice.format >= EXPORT_PERFETTO;
     if (is_binary && output_is_stdout(path) && isatty(STDOUT_FILENO))
         return usage_error(argv[0], "the format '%s' is binary; name a file with -o",

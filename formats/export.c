@@ -14,6 +14,9 @@
 #include "report/summary.h"
 #include "report/warnings.h"
 
+/* In a tree by app and thread. */
+#define THREAD_DEPTH 2
+
 static const char *const format_names[] = {"folded",   "jsonl", "pprof", "speedscope",
                                            "perfetto", "jfr",   "otlp"};
 
@@ -27,7 +30,7 @@ int export_format_parse(const char *text, ExportFormat *ret, Error *error) {
             *ret = (ExportFormat)i;
             return 0;
         }
-    return error_set(error, -EINVAL, "expected " EXPORT_FORMAT_NAMES);
+    return error_set(error, -EINVAL, "expected one of " EXPORT_FORMAT_NAMES);
 }
 
 const char *export_format_name(ExportFormat format) {
@@ -45,15 +48,15 @@ static void stack_text_clear(StackText *stack) {
     array_clear(&stack->ends);
 }
 
-typedef void (*NodeWriter)(Buffer *text, const CallTree *tree, uint32_t index);
-
-static int stack_text_enter(StackText *stack, const CallTree *tree, uint32_t index, size_t depth,
-                            char separator, NodeWriter write_node) {
+/* Goes back to the frame's caller. Append the frame, and then end it. */
+static void stack_text_start_frame(StackText *stack, size_t depth, char separator) {
     size_t above = stack->ends.count = MIN(stack->ends.count, depth - 1);
     stack->text.bytes.count = above > 0 ? stack->ends.items[above - 1] : 0;
     if (above > 0)
         buffer_u8(&stack->text, separator);
-    write_node(&stack->text, tree, index);
+}
+
+static int stack_text_end_frame(StackText *stack) {
     return ARRAY_PUSH(&stack->ends, stack->text.bytes.count);
 }
 
@@ -79,7 +82,9 @@ static int write_folded(const CallTree *tree, const Coverage *coverage, FILE *fi
     size_t depth = 0;
     for (uint32_t i = 0; (i = call_tree_next(tree, i, false, &depth)) != 0 && !ferror(file);) {
         uint64_t self = tree->nodes.items[i].self;
-        if (stack_text_enter(&stack, tree, i, depth, ';', append_folded_name) < 0)
+        stack_text_start_frame(&stack, depth, ';');
+        append_folded_name(&stack.text, tree, i);
+        if (stack_text_end_frame(&stack) < 0)
             return -ENOMEM;
         if (self == 0)
             continue;
@@ -92,17 +97,28 @@ static int write_folded(const CallTree *tree, const Coverage *coverage, FILE *fi
     return 0;
 }
 
-static void append_name_id(Buffer *text, const CallTree *tree, uint32_t index) {
-    buffer_decimal(text, call_tree_name_id(tree, index));
-}
+/* What one of speedscope's profiles is made of: a node of a tree, and all below it. */
+typedef struct Branch {
+    const CallTree *tree;
+    uint32_t top;
+    size_t first_frame; /* where the tree's names start among the file's frames */
+} Branch;
 
 /* Writes the stacks, and appends their weights to `weights`. */
-static int write_speedscope_stacks(const CallTree *tree, FILE *file, Buffer *weights) {
+static int write_speedscope_stacks(Branch branch, FILE *file, Buffer *weights) {
     CLEANUP(stack_text_clear) StackText stack = {0};
-    size_t depth = 0, written = 0;
-    for (uint32_t i = 0; (i = call_tree_next(tree, i, false, &depth)) != 0;) {
+    const CallTree *tree = branch.tree;
+    /* The top is a frame too, unless it is the root. */
+    size_t above = branch.top == 0 ? 0 : THREAD_DEPTH - 1,
+           depth = branch.top == 0 ? 0 : THREAD_DEPTH;
+    size_t written = 0;
+    uint32_t i = branch.top ?: call_tree_next(tree, 0, false, &depth);
+    for (; i != 0 && (branch.top == 0 || i == branch.top || depth > THREAD_DEPTH);
+         i = call_tree_next(tree, i, false, &depth)) {
         uint64_t self = tree->nodes.items[i].self;
-        if (stack_text_enter(&stack, tree, i, depth, ',', append_name_id) < 0)
+        stack_text_start_frame(&stack, depth - above, ',');
+        buffer_decimal(&stack.text, branch.first_frame + call_tree_name_id(tree, i));
+        if (stack_text_end_frame(&stack) < 0)
             return -ENOMEM;
         if (self == 0)
             continue;
@@ -116,32 +132,84 @@ static int write_speedscope_stacks(const CallTree *tree, FILE *file, Buffer *wei
     return 0;
 }
 
-static int write_speedscope(const CallTree *tree, const Coverage *coverage, FILE *file) {
-    CLEANUP(buffer_clear) Buffer name = {0};
-    buffer_printf(&name, "%s, ", coverage->event.name);
-    summary_append_window(coverage, &name);
-    const char *unit = coverage->event.unit;
-
+static int write_speedscope_profile(Branch branch, Buffer *name, const char *unit, FILE *file) {
     CLEANUP(buffer_clear) Buffer text = {0};
-    buffer_append_text(&text,
-                       "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
-                       "\"exporter\":\"retroprof@" RETROPROF_VERSION "\",\"shared\":{\"frames\":[");
-    for (size_t i = 0; i < tree->names.count; i++) {
-        buffer_append_text(&text, i == 0 ? "\n{\"name\":" : ",\n{\"name\":");
-        json_append_text(&text, table_key(&tree->names, i));
-        buffer_u8(&text, '}');
-    }
-    buffer_append_text(&text, "]},\"profiles\":[{\"type\":\"sampled\",\"name\":");
-    json_append_text(&text, buffer_text(&name) ?: "");
+    buffer_append_text(&text, "{\"type\":\"sampled\",\"name\":");
+    json_append_text(&text, buffer_text(name) ?: "");
     buffer_printf(&text, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
                   streq(unit, "nanoseconds") || streq(unit, "bytes") ? unit : "none",
-                  tree->nodes.items[0].total);
+                  branch.tree->nodes.items[branch.top].total);
     if (buffer_write(&text, file) < 0)
         return -ENOMEM;
     buffer_append_text(&text, "],\"weights\":[");
-    int r = write_speedscope_stacks(tree, file, &text);
-    buffer_append_text(&text, "]}]}\n");
+    int r = write_speedscope_stacks(branch, file, &text);
+    buffer_append_text(&text, "]}");
     return r ?: buffer_write(&text, file);
+}
+
+/* `threads` has a level of apps, and below it one of threads. */
+static int write_speedscope_threads(const CallTree *threads, size_t first_frame, const char *unit,
+                                    FILE *file) {
+    const CallNode *nodes = threads->nodes.items;
+    int r = 0;
+    size_t depth = 0;
+    for (uint32_t i = 0; r == 0 && threads->nodes.count > 0 &&
+                         (i = call_tree_next(threads, i, depth == THREAD_DEPTH, &depth)) != 0;) {
+        if (depth != THREAD_DEPTH)
+            continue;
+        CLEANUP(buffer_clear) Buffer name = {0};
+        buffer_printf(&name, "%s: %s", nodes[nodes[i].parent].name, nodes[i].name);
+        (void)fputs(",\n", file);
+        r = write_speedscope_profile((Branch){threads, i, first_frame}, &name, unit, file);
+    }
+    return r;
+}
+
+static void append_speedscope_frames(Buffer *text, const CallTree *tree, size_t first_frame) {
+    for (size_t i = 0; i < tree->names.count; i++) {
+        buffer_append_text(text, first_frame + i == 0 ? "\n{\"name\":" : ",\n{\"name\":");
+        json_append_text(text, table_key(&tree->names, i));
+        buffer_u8(text, '}');
+    }
+}
+
+/* Leaves the tree empty for a window so long that it was estimated, as reading threads would take
+ * every sample, and where thinning has lost them. */
+static int query_threads(const Query *query, const Coverage *coverage, CallTree *tree) {
+    static const Key by_thread[THREAD_DEPTH] = {{KEY_APP}, {KEY_THREAD}};
+    if (coverage->is_estimate || coverage->samples == 0)
+        return 0;
+    CLEANUP(profile_clear) Profile profile = {0};
+    ProfileOptions options = {by_thread, THREAD_DEPTH, .may_estimate = true};
+    int r = query_profile(query, &options, &profile, NULL);
+    if (r < 0 || profile.coverage.thinned_skipped)
+        return r;
+    return call_tree_add(tree, &profile, &(CallTreeOptions){.key_count = THREAD_DEPTH})
+               ?: call_tree_link(tree, CALL_ORDER_TOTAL);
+}
+
+/* The first profile has everything, and one for each thread's name follows. */
+static int write_speedscope(const Query *query, const CallTree *tree, const Coverage *coverage,
+                            FILE *file) {
+    CLEANUP(call_tree_clear) CallTree threads = {0};
+    int r = query_threads(query, coverage, &threads);
+    if (r < 0)
+        return r;
+    CLEANUP(buffer_clear) Buffer text = {0}, name = {0};
+    buffer_append_text(&text,
+                       "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+                       "\"exporter\":\"retroprof@" RETROPROF_VERSION "\",\"shared\":{\"frames\":[");
+    append_speedscope_frames(&text, tree, 0);
+    append_speedscope_frames(&text, &threads, tree->names.count);
+    buffer_append_text(&text, "]},\"profiles\":[");
+    buffer_printf(&name, "%s, ", coverage->event.name);
+    summary_append_window(coverage, &name);
+    const char *unit = coverage->event.unit;
+    r = buffer_write(&text, file)
+            ?: write_speedscope_profile((Branch){tree}, &name, unit, file)
+            ?: write_speedscope_threads(&threads, tree->names.count, unit, file);
+    (void)fputs("]}\n", file);
+    return r;
 }
 
 static int add_pprof_entry(Pprof *pprof, const Profile *profile, const ProfileEntry *entry) {
@@ -184,7 +252,8 @@ static int write_pprof(const Profile *profile, FILE *file) {
     return buffer_write(&compressed, file);
 }
 
-static int write_profile(const Profile *profile, ExportFormat format, FILE *file) {
+static int write_profile(const Query *query, const Profile *profile, ExportFormat format,
+                         FILE *file) {
     if (format == EXPORT_PPROF)
         return write_pprof(profile, file);
     CLEANUP(call_tree_clear) CallTree tree = {0};
@@ -192,7 +261,7 @@ static int write_profile(const Profile *profile, ExportFormat format, FILE *file
         call_tree_link(&tree, CALL_ORDER_NAME) < 0)
         return -ENOMEM;
     return format == EXPORT_FOLDED ? write_folded(&tree, &profile->coverage, file)
-                                   : write_speedscope(&tree, &profile->coverage, file);
+                                   : write_speedscope(query, &tree, &profile->coverage, file);
 }
 
 typedef struct LineWriter {
@@ -248,7 +317,7 @@ int export_write(const Query *query, ExportFormat format, FILE *file, Profile *r
                                            : write_perfetto)(query, file, &profile.coverage, error);
     if (r < 0)
         return r;
-    if (is_summed && (r = write_profile(&profile, format, file)) < 0)
+    if (is_summed && (r = write_profile(query, &profile, format, file)) < 0)
         return error_set(error, r, "cannot make the %s export: %m", format_names[format]);
     *ret = profile;
     profile = (Profile){0};

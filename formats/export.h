@@ -5,7 +5,7 @@
 
 #include "query/profile.h"
 
-#define EXPORT_FORMAT_NAMES "folded, jsonl, pprof, speedscope, perfetto, jfr or otlp"
+#define EXPORT_FORMAT_NAMES "folded, jsonl, pprof, speedscope, perfetto, jfr, otlp"
 
 typedef enum ExportFormat {
     EXPORT_FOLDED,

@@ -70,6 +70,25 @@ def test_speedscope_shows_the_same_totals(shop, tmp_path):
     assert shown[MARKUP] == ("1.00s", "1.00s")
 
 
+def test_speedscope_has_a_profile_for_each_thread_after_the_whole(tmp_path):
+    samples = [sample(0, ["main", "f"], value=5), sample(1, ["main", "g"], value=2)]
+    samples += [sample(2, ["run"], thread="pool", tid=11, value=3)]
+    store = import_samples(tmp_path / "store", samples)
+    export = json.loads(store.query("export", "--format", "speedscope").stdout)
+    names = [frame["name"] for frame in export["shared"]["frames"]]
+    whole, *threads = export["profiles"]
+    assert whole["endValue"] == sum(whole["weights"]) == 10
+    assert {
+        (one["name"], one["endValue"], ";".join(names[i] for i in stack), weight)
+        for one in threads
+        for stack, weight in zip(one["samples"], one["weights"], strict=True)
+    } == {
+        ("shop: web", 7, "web;main;f", 5),
+        ("shop: web", 7, "web;main;g", 2),
+        ("shop: pool", 3, "pool;run", 3),
+    }
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_import_reads_files_as_people_save_them(tmp_path, newline):
     reordered = json.dumps(

@@ -58,7 +58,7 @@ def test_every_verb_has_help_with_examples():
         ("diff --base-offset soon", "invalid --base-offset 'soon'"),
         ("diff --base-event disk", "cannot compare 'cpu'"),
         ("export", "export needs --format"),
-        ("export --format xml", "'xml': expected folded"),
+        ("export --format xml", "'xml': expected one of folded"),
         ("snapshot", "snapshot needs -o FILE"),
         ("status --format xml", "'xml': expected text"),
         ("import", "import needs a FILE"),
