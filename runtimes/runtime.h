@@ -78,7 +78,8 @@ typedef struct Instance {
      * daemon takes the reason once it has noted it. */
     unsigned guest;
     const char *guest_refusal;
-    uint64_t missed; /* for RuntimeOps.missed_tally */
+    uint64_t missed;         /* for RuntimeOps.missed_tally */
+    const char *batch_tally; /* or NULL: gains one for each batch, to tell how the process runs */
 } Instance;
 
 typedef struct RawFrame {

@@ -60,6 +60,9 @@ int store_writer_tally(StoreWriter *writer, const char *name, uint64_t amount);
 /* A runtime's name and version follow these. */
 #define TALLY_RUNTIME_NAMED "runtime.named."
 #define TALLY_RUNTIME_UNNAMED "runtime.unnamed."
+/* Of a JVM that has compiled code: whether it notes the inlined method of every instruction. */
+#define TALLY_INLINING_EXACT "java.inlining_exact"
+#define TALLY_INLINING_APPROXIMATE "java.inlining_approximate"
 /* The sum of the tallies whose names start with `prefix`, since the writer was opened. */
 uint64_t store_writer_tallied(const StoreWriter *writer, const char *prefix);
 int store_writer_note(StoreWriter *writer, const char *key, const char *text);

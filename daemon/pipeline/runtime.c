@@ -454,6 +454,8 @@ static void report(Runtime *runtime, unsigned id) {
                                  slot->instance->missed - slot->tallied);
         slot->tallied = slot->instance->missed;
     }
+    if (slot->instance && slot->instance->batch_tally)
+        (void)store_writer_tally(runtime->runtimes->notes->writer, slot->instance->batch_tally, 1);
 }
 
 void runtime_end_work(Runtime *runtime) {

@@ -9,10 +9,12 @@
 #include "runtimes/hotspot/stubs.h"
 #include "runtimes/hotspot/walk_state.h"
 #include "runtimes/jruby/survey.h"
+#include "store/writer.h"
 
 /* Past the first limit names are dropped between batches. Past the second no more are read. */
 #define MEMORY_LIMIT (8 * MIB)
 #define MEMORY_LIMIT_IN_BATCH (2 * MEMORY_LIMIT)
+#define FLAGS_ALLOWANCE (32 * MIB)
 #define UNLOADING_MIN_TIME (10 * NSEC_PER_MSEC)
 
 /* The frame on a carrier thread's stack above which a virtual thread's begin. */
@@ -28,6 +30,7 @@ typedef struct Jvm {
     JrubySurvey jruby;
     ChunkVariables chunks;
     Frame fixed[HOTSPOT_STUB_COUNT];
+    bool met_compiled_code;
 } Jvm;
 
 static bool has_file_name(const char *module) {
@@ -89,6 +92,18 @@ static void attend_to_jruby(Jvm *jvm) {
         jruby_survey_begin(&jvm->jruby, jvm->vm, loop_class, &jvm->instance);
 }
 
+/* The flags are many, so a JVM's are read once, and not at the expense of its names. */
+static void learn_precision(Jvm *jvm) {
+    Remote *remote = &jvm->vm->remote;
+    uint64_t allowance = remote->allowance;
+    bool is_exact = false;
+    remote->allowance = FLAGS_ALLOWANCE;
+    remote_begin(remote);
+    (void)vm_read_flags(jvm->vm, &(VmFlag){"DebugNonSafepoints", &is_exact}, 1);
+    remote->allowance = allowance;
+    jvm->instance.batch_tally = is_exact ? TALLY_INLINING_EXACT : TALLY_INLINING_APPROXIMATE;
+}
+
 static void refresh(Instance *instance, const RuntimeBatch *batch) {
     Jvm *jvm = (Jvm *)instance;
     if (memory(instance) > MEMORY_LIMIT || methods_are_mostly_gone(&jvm->methods) ||
@@ -99,6 +114,8 @@ static void refresh(Instance *instance, const RuntimeBatch *batch) {
     if (jvm->vm->settled && !instance->layout_is_final)
         stack_chunks_lay_out(jvm->vm, &jvm->chunks);
     instance->layout_is_final = jvm->vm->settled;
+    if (!batch->has_ended && jvm->met_compiled_code && !instance->batch_tally)
+        learn_precision(jvm);
     if (!batch->has_ended)
         jruby_survey_retry(&jvm->jruby, instance);
 }
@@ -124,6 +141,7 @@ static int resolve_compiled(Jvm *jvm, const RawFrame *raw, FrameList *frames) {
     CompiledPlace place = {raw->value, raw->detail >> HOTSPOT_OFFSET_BITS,
                            raw->detail & HOTSPOT_OFFSET_MASK};
     size_t count = compiled_code_frames(&jvm->code, place, found);
+    jvm->met_compiled_code = true;
 
     /* A virtual thread moves between carriers, whose frames are none of its callers. */
     if (count == 1 && streq(found[0].frame->name, CONTINUATION_ENTRY))
