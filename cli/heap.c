@@ -10,6 +10,7 @@
 #include "cli/jvm/attach.h"
 #include "cli/verbs.h"
 #include "formats/hprof/search.h"
+#include "report/command.h"
 #include "runtimes/hotspot/histogram.h"
 
 typedef struct Census {
@@ -119,8 +120,11 @@ static int take_snapshot(Census *census, const char *path, Error *error) {
     if (census->pid)
         (void)snprintf(pause, sizeof(pause), "the pause took at most %" PRId64 " ms; ",
                        census->pause / NSEC_PER_MSEC + 1);
-    log_info("%swrote %" PRIu64 " objects of %s to %s; see 'retroprof top --store %s --event heap'",
-             pause, census->total.instances, format_size(census->total.bytes).text, path, path);
+    CLEANUP(buffer_clear) Buffer store = {0};
+    command_append_option(&store, "store", path);
+    log_info("%swrote %" PRIu64 " objects of %s to %s; see 'retroprof top%s --event heap'", pause,
+             census->total.instances, format_size(census->total.bytes).text, path,
+             buffer_text(&store) ?: "");
     return 0;
 }
 
@@ -131,7 +135,7 @@ int verb_heap(int argc, char **argv) {
         {"output", 'o', "FILE", "Where to write the snapshot", option_string, &path},
         {"all", 0, NULL, "Count garbage too, which spares the full collection", option_flag,
          &census.dump.with_garbage},
-        {"paths", 0, NULL, "Find the fields that hold each object, from a heap dump", option_flag,
+        {"paths", 0, NULL, "Find what holds each object, from a heap dump", option_flag,
          &census.with_paths},
         {"root", 0, "CLASS.FIELD", "Only what this static field reaches, object by object",
          option_string, &census.root},

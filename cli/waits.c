@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
+#include "report/command.h"
 #include "report/long_waits.h"
 #include "report/warnings.h"
 
@@ -33,21 +34,25 @@ static int print_waits(Reading *reading, const Coverage *coverage, const json_t 
     static const Column columns[] = {
         {"time", "SINCE", COLUMN_TIME},
         {"duration", "WAITED", COLUMN_SPAN},
-        {"state", NULL, COLUMN_TEXT, .optional = true},
+        {"state", NULL, COLUMN_TEXT, .optional = true, .spare = 2},
         {"app", NULL, COLUMN_TEXT},
-        {"thread", NULL, COLUMN_TEXT},
+        {"thread", NULL, COLUMN_TEXT, .spare = 1},
         {"function", NULL, COLUMN_TEXT},
         {"waker_thread", "WOKEN BY", COLUMN_TEXT, .optional = true},
-        {"waker_function", "IN", COLUMN_TEXT, .optional = true},
+        {"waker_function", "IN", COLUMN_TEXT, .optional = true, .spare = 3},
         {0},
     };
     Grid grid = {.window = coverage_window(coverage)};
     grid_add(&grid, columns);
     json_auto_t *summary = report_summary(reading, coverage, 0);
     warn_of_sums(coverage, json_object_get(summary, "warnings"));
-    if (coverage->samples > 0 && json_array_size(rows) == 0)
-        log_info("no single wait was recorded; 'retroprof top --event %s' sums them",
-                 coverage->event.name);
+    if (coverage->samples > 0 && json_array_size(rows) == 0) {
+        CLEANUP(buffer_clear) Buffer top = {0};
+        command_append_request(&top, "top", &reading->request);
+        if (!request_get(&reading->request, "event"))
+            command_append_option(&top, "event", coverage->event.name);
+        log_info("no single wait was recorded; this sums them: %s", buffer_text(&top) ?: "");
+    }
     return report_print(reading, coverage, summary, &grid, grid_rows_of(rows));
 }
 

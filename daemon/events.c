@@ -38,8 +38,9 @@ static EventSet events_named(const char *name, size_t length) {
 
 static int refuse_event(const char *name, size_t length, Error *error) {
     if (is_name("heap", name, length))
-        return error_set(error, -EINVAL,
-                         "the event 'heap' is not recorded; 'retroprof heap PID' takes a snapshot");
+        return error_set(
+            error, -EINVAL,
+            "the event 'heap' is not recorded; 'retroprof heap PID -o FILE' takes a snapshot");
     if (strncasecmp(name, "call", strlen("call")) == 0)
         return error_set(error, -EINVAL,
                          "calls are counted only by 'retroprof record -e call:FUNCTION'");

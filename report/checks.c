@@ -102,7 +102,7 @@ bool check_has_label(const Query *query, const char *label) {
 int check_grouping(const Query *query, const Grouping *grouping, Error *error) {
     int r = 0;
     for (const Key *key = grouping->keys; key < grouping->keys + grouping->key_count; key++)
-        if (r >= 0 && key->kind == KEY_LABEL && !known_event_has_label(key->label))
+        if (r >= 0 && key->kind == KEY_LABEL && !known_event_with_label(key->label))
             r = check_label(query, key, error);
     return r;
 }

@@ -124,7 +124,7 @@ static void append_step(Buffer *text, const Timeline *timeline, size_t step) {
 }
 
 static void append_subject(Buffer *text, const Series *series, bool with_host) {
-    if (with_host)
+    if (with_host && !isempty(series->values[BY_HOST]))
         buffer_printf(text, "on %s, ", series->values[BY_HOST]);
     if (!isempty(series->values[BY_APP]))
         buffer_printf(text, "%s (pid %s)", series->values[BY_APP], series->values[BY_PID]);

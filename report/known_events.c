@@ -15,9 +15,9 @@ const KnownEvent known_events[] = {
     {{"run", "nanoseconds", SHAPE_INTERVAL}, "Exact time on a CPU, without stacks"},
     {{"disk", "bytes", SHAPE_POINT}, "Disk requests and their latency", {"operation", "device"}},
     {{"fault", "faults", SHAPE_POINT}, "Hard page faults", {"file"}},
-    {{"growth", "bytes", SHAPE_POINT}, "Anonymous memory, as it is first touched"},
-    {{"malloc", "bytes", SHAPE_POINT}, "malloc and its kin, from 'retroprof record'", {"freed"}},
-    {{"call", "count", SHAPE_POINT}, "Calls, from 'retroprof record -e call:NAME'", {"function"}},
+    {{"growth", "bytes", SHAPE_POINT}, "Anonymous memory, when first used"},
+    {{"malloc", "bytes", SHAPE_POINT}, "malloc and its kin; only in record", {"freed"}},
+    {{"call", "count", SHAPE_POINT}, "Calls; only in record -e call:NAME", {"function"}},
     {{"alloc", "bytes", SHAPE_POINT}, "Java heap allocation", {"class"}},
     {{"heap", "bytes", SHAPE_GAUGE}, "A JVM's heap, from 'retroprof heap'", {"class"}},
     {{NULL}},
@@ -30,10 +30,16 @@ const KnownEvent *known_event_find(const char *name) {
     return NULL;
 }
 
-bool known_event_has_label(const char *label) {
-    for (const KnownEvent *event = known_events; event->type.name; event++)
-        for (const char *const *own = event->labels; *own; own++)
-            if (streq(label, *own))
-                return true;
+bool known_event_has_label(const KnownEvent *event, const char *label) {
+    for (size_t i = 0; event && event->labels[i]; i++)
+        if (streq(label, event->labels[i]))
+            return true;
     return false;
+}
+
+const KnownEvent *known_event_with_label(const char *label) {
+    for (const KnownEvent *event = known_events; event->type.name; event++)
+        if (known_event_has_label(event, label))
+            return event;
+    return NULL;
 }

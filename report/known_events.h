@@ -14,4 +14,7 @@ extern const KnownEvent known_events[];
 
 /* Or NULL. */
 const KnownEvent *known_event_find(const char *name);
-bool known_event_has_label(const char *label);
+const KnownEvent *known_event_with_label(const char *label);
+
+/* `event` may be NULL. */
+bool known_event_has_label(const KnownEvent *event, const char *label);

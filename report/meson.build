@@ -7,6 +7,7 @@ report = declare_dependency(
       'call_tree.c',
       'calls.c',
       'checks.c',
+      'command.c',
       'conditions.c',
       'diff.c',
       'diff_noise.c',

@@ -129,11 +129,13 @@ static void append_remedy(Buffer *text, const Coverage *coverage, const char *ev
     if (problem)
         buffer_printf(text, "; it is off: %s", problem);
     else if (streq(event, "malloc"))
-        buffer_append_text(text, "; to record it, use 'retroprof record -e malloc'");
+        buffer_append_text(text, "; to record it, use 'retroprof record -e malloc -- COMMAND'");
+    else if (streq(event, "call"))
+        buffer_append_text(text, "; to record it, use 'retroprof record -e call:NAME -- COMMAND'");
     else
         buffer_printf(text,
                       "; to record it, add it to 'events' in retroprof.conf and restart the "
-                      "daemon, or use 'retroprof record -e %s'",
+                      "daemon, or use 'retroprof record -e %s -- COMMAND'",
                       streq(coverage->event.name, EVENT_WALL) ? EVENT_WALL : event);
 }
 
@@ -216,7 +218,7 @@ json_t *warnings_json(const Coverage *coverage) {
         warn_of_absence(coverage, absence, warnings);
     if (streq(coverage->event.name ?: "", "heap") && !coverage_find_event(coverage, "heap"))
         warnings_add(warnings, "the event 'heap' was not recorded in this window; 'retroprof heap "
-                               "PID' takes a reading");
+                               "PID -o FILE' takes a reading");
     warn_of_losses(coverage, warnings);
     warn_of_missed_details(coverage, warnings);
     return warnings;

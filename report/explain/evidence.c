@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
+#include "report/command.h"
 #include "report/time_format.h"
 
 #define MARGIN NSEC_PER_MINUTE
-#define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-./:=@_,"
 
 Evidence evidence_of(const Finding *finding) {
     const Change *cause = &finding->cause;
@@ -55,15 +55,7 @@ static void visit_selectors(const Evidence *evidence, const char *host, Selector
 }
 
 static void append_option(void *command, const char *name, const char *value) {
-    buffer_printf(command, " --%s ", name);
-    bool is_plain = *value && !value[strspn(value, PLAIN_CHARACTERS)];
-    buffer_append_text(command, is_plain ? "" : "'");
-    for (; *value; value++)
-        if (*value == '\'')
-            buffer_append_text(command, "'\\''");
-        else
-            buffer_u8(command, *value);
-    buffer_append_text(command, is_plain ? "" : "'");
+    command_append_option(command, name, value);
 }
 
 /* With its date and offset, so that it means the same on any day and in any zone. */

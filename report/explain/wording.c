@@ -133,8 +133,10 @@ static void append_culprit(Buffer *text, const Finding *finding) {
         return;
     }
     if (!culprit->function && streq(cause->key.event, "jvm.heap.used")) {
-        buffer_printf(text, "While that JVM runs, 'retroprof heap %u --paths' shows what holds it",
-                      cause->life.pid);
+        buffer_printf(
+            text,
+            "While that JVM runs, 'retroprof heap %u --paths -o heap.rprof' shows what holds it",
+            cause->life.pid);
         return;
     }
     if (!culprit->function) {
