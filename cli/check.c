@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/common/reading.h"
 #include "cli/verbs.h"
 #include "daemon/kernel/host_check.h"
@@ -37,9 +38,12 @@ static const HostCheck trials[] = {
 
 /* A subject and a finding may come from a store. */
 static void print_finding(const char *verdict, const char *subject, const char *finding) {
-    CLEANUP(buffer_clear) Buffer line = {0};
-    buffer_printf(&line, "%-9s%-14s %s", verdict, subject, finding);
-    terminal_print_line(&(Terminal){0}, NULL, buffer_text(&line));
+    CLEANUP(buffer_clear) Buffer name = {0};
+    text_append_printable(&name, subject);
+    Terminal terminal = {0};
+    terminal_detect(&terminal);
+    int indent = printf("%-9s%-14s ", verdict, buffer_text(&name) ?: "");
+    terminal_print_after_label(&terminal, NULL, MAX(indent, 0), finding);
 }
 
 /* Returns whether the essential ones passed. */

@@ -66,7 +66,7 @@ static json_t *events_json(const Coverage *coverage) {
 
 static int print_events(Reading *reading, const json_t *rows) {
     static const Column columns[] = {
-        {"event", NULL, COLUMN_LABEL},      {"unit", NULL, COLUMN_LABEL},
+        {"event", NULL, COLUMN_LABEL},      {"unit", NULL, COLUMN_LABEL, .spare = 1},
         {"state", NULL, COLUMN_TEXT},       {"samples", NULL, COLUMN_COUNT},
         {"description", NULL, COLUMN_TEXT}, {0},
     };

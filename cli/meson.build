@@ -40,6 +40,7 @@ cli_sources = files(
   'status.c',
   'timeline.c',
   'timeline/counters.c',
+  'timeline/series.c',
   'top.c',
   'tree.c',
   'verify.c',

@@ -2,6 +2,7 @@
 
 #include "cli/common/report.h"
 #include "cli/verbs.h"
+#include "query/cgroup_path.h"
 #include "query/lives.h"
 #include "query/profile.h"
 #include "report/summary.h"
@@ -87,9 +88,16 @@ static json_t *process_json(const ProcessInfo *process) {
                      json_text(process->command_line), "start", json_time(process->start_time));
 }
 
+static json_t *unit_json(const CgroupInfo *cgroup) {
+    PathPiece unit = cgroup_path_unit(cgroup && cgroup->path ? cgroup->path : "");
+    CLEANUP(freep) char *name = unit.length > 0 ? strndup(unit.text, unit.length) : NULL;
+    return json_text(name);
+}
+
 static int add_row(Listing *listing, const Life *life) {
     json_t *row = process_json(life->process);
-    json_t *use = json_pack("{so so so so so}", "host", json_text(life->host), "cgroup",
+    json_t *use = json_pack("{so so so so so so}", "host", json_text(life->host), "unit",
+                            unit_json(life->cgroup), "cgroup",
                             json_text(life->cgroup ? life->cgroup->path : NULL), "cpu_time",
                             life->cpu_time < 0 ? json_null() : json_amount(life->cpu_time),
                             "peak_memory", json_amount_or_null(life->peak_memory), "count",
@@ -195,15 +203,17 @@ static int list_processes(const Query *query, Listing *listing, Profile *sampled
 static int print_listing(Reading *reading, const Coverage *coverage, json_t *rows) {
     static const Column columns[] = {
         {"pid", NULL, COLUMN_ID},
-        {"user", NULL, COLUMN_TEXT, .optional = true},
+        {"user", NULL, COLUMN_TEXT, .optional = true, .spare = 4},
         {"start", NULL, COLUMN_TIME, .optional = true},
-        {"end", NULL, COLUMN_TIME, .optional = true},
+        {"end", NULL, COLUMN_TIME, .optional = true, .spare = 3},
         {"outcome", NULL, COLUMN_LABEL, .optional = true},
         {"cpu_time", "CPU", COLUMN_SPAN},
-        {"peak_memory", "MEMORY", COLUMN_SIZE, .optional = true},
+        {"peak_memory", "PEAK MEM", COLUMN_SIZE, .optional = true},
         {"count", NULL, COLUMN_COUNT, .optional = true},
+        {"parent_pid", "PARENT", COLUMN_ID, .optional = true, .spare = 2},
+        {"unit", NULL, COLUMN_TEXT, .optional = true, .spare = 1},
         {"app", NULL, COLUMN_TEXT},
-        {"command_line", "COMMAND", COLUMN_TEXT, .optional = true},
+        {"command_line", "COMMAND", COLUMN_TEXT, .optional = true, .spare = 5},
         {0},
     };
     /* A process too short to be sampled still makes the selection not empty. */

@@ -160,10 +160,9 @@ int verb_push(int argc, char **argv) {
         .description =
             "Follows the store and sends every event with stacks to Pyroscope, or to an\n"
             "OpenTelemetry Collector. After an outage or a restart it goes on where it was.",
-        .examples =
-            "retroprof push --url http://pyroscope:4040 --once\n"
-            "retroprof push --protocol otlp --url http://collector:4318\n"
-            "retroprof push --url https://example.net --basic-auth-file key --label env=prod",
+        .examples = "retroprof push --url http://pyroscope:4040 --once\n"
+                    "retroprof push --protocol otlp --url http://collector:4318\n"
+                    "retroprof push --url https://example.net --basic-auth-file key --label env=qa",
         .options = options,
         .takes_command = true, /* only to refuse it */
     };

@@ -6,6 +6,7 @@
 #include "cli/verbs.h"
 #include "formats/prometheus.h"
 #include "query/event_counts.h"
+#include "report/command.h"
 #include "report/health.h"
 #include "report/runtimes.h"
 #include "report/summary.h"
@@ -23,31 +24,41 @@ static void PRINTF_LIKE(3, 4)
     va_end(arguments);
     printf("%s%*s%s%s ", terminal_style(terminal, STYLE_BOLD), LABEL_WIDTH, label,
            *label ? ":" : " ", terminal_style(terminal, STYLE_PLAIN));
-    terminal_print_line(terminal, NULL, text);
+    terminal_print_after_label(terminal, NULL, LABEL_WIDTH + strlen(": "), text);
 }
 
-static void print_tallies(const Terminal *terminal, const Coverage *coverage, const char *prefix) {
+/* Without a label of their own they are indented, as the parts of the line above. */
+static void print_tallies(const Terminal *terminal, const Coverage *coverage, const char *label,
+                          const char *prefix) {
+    const char *indent = *label ? "" : "  ";
     ARRAY_FOREACH(tally, &coverage->tallies) {
         const char *reason = startswith(tally->name, prefix);
-        if (reason && tally->amount > 0)
-            print_field(terminal, "", "  %s: %s", reason, format_count(tally->amount).text);
+        if (!reason || tally->amount == 0)
+            continue;
+        print_field(terminal, label, "%s%s: %s", indent, reason, format_count(tally->amount).text);
+        label = "";
     }
 }
 
 static void print_limits(const Terminal *terminal, const Coverage *coverage, const json_t *store) {
     if (coverage->store.max_size == 0)
         return;
+    nsec_t max_age = coverage->store.max_age;
     print_field(terminal, "Limits", "%s, %s", format_size(coverage->store.max_size).text,
-                format_span(coverage->store.max_age).text);
-    const json_t *days = json_object_get(store, "days_that_fit");
+                format_span(max_age).text);
+    const json_t *full = json_object_get(store, "days_that_fit");
     const json_t *thinned = json_object_get(store, "days_that_fit_thinned");
-    if (json_is_number(days))
+    if (json_is_number(full))
         print_field(terminal, "Room for", "%.1f days in full at this rate",
-                    json_number_value(days));
+                    json_number_value(full));
     else
         print_field(terminal, "Room for", "too early to tell how many days");
     if (json_is_number(thinned))
         print_field(terminal, "", "%.1f more days thinned", json_number_value(thinned));
+    if (max_age > 0 &&
+        json_number_value(full) + json_number_value(thinned) > share_of(max_age, NSEC_PER_DAY))
+        print_field(terminal, "", "but max-age keeps only the last %s",
+                    format_span_in_words(max_age).text);
 }
 
 static void print_store(const Reading *reading, const Coverage *coverage, const json_t *store) {
@@ -79,7 +90,8 @@ static void print_store(const Reading *reading, const Coverage *coverage, const 
     print_limits(terminal, coverage, store);
 }
 
-static void print_damage(const Terminal *terminal, const json_t *store) {
+static void print_damage(const Reading *reading, const json_t *store) {
+    const Terminal *terminal = &reading->terminal;
     const json_t *share = json_object_get(store, "checked_share");
     if (!json_is_number(share))
         return;
@@ -89,13 +101,14 @@ static void print_damage(const Terminal *terminal, const json_t *store) {
         (void)snprintf(found, sizeof(found), "%s place%s", format_count(places).text,
                        places == 1 ? "" : "s");
     UnitText size = format_size(json_integer_value(json_object_get(store, "checked_size")));
-    if (json_number_value(share) >= 1)
+    if (json_number_value(share) >= 1) {
         print_field(terminal, "Damage", "%s; checked the checksums of all %s", found, size.text);
-    else
-        print_field(
-            terminal, "Damage",
-            "%s so far; checked the checksums of %s (%d%%), and 'retroprof verify' reads all",
-            found, size.text, (int)(100 * json_number_value(share)));
+        return;
+    }
+    CLEANUP(buffer_clear) Buffer advice = {0};
+    command_append_sentence(&advice, "'retroprof verify' reads all", &reading->request);
+    print_field(terminal, "Damage", "%s so far; checked the checksums of %s (%d%%), and %s", found,
+                size.text, (int)(100 * json_number_value(share)), buffer_text(&advice) ?: "");
 }
 
 static bool has_window(const Reading *reading) {
@@ -119,8 +132,8 @@ static void print_window(const Reading *reading, const Coverage *coverage) {
         if (event->type.period > 0)
             (void)snprintf(frequency, sizeof(frequency), " at %.0f Hz",
                            share_of(NSEC_PER_SEC, event->type.period));
-        print_field(terminal, label, "%s: %s samples%s", event->type.name,
-                    format_count(event->samples).text, frequency);
+        print_field(terminal, label, "%s: %s sample%s%s", event->type.name,
+                    format_count(event->samples).text, event->samples == 1 ? "" : "s", frequency);
         label = "";
     }
 }
@@ -142,17 +155,17 @@ static void print_quality(const Reading *reading, const Coverage *coverage, cons
     const json_t *quality = json_object_get(health, "quality");
     const Terminal *terminal = &reading->terminal;
     print_share(terminal, "Whole stacks", json_object_get(quality, "whole_stacks"));
-    print_tallies(terminal, coverage, "incomplete.");
+    print_tallies(terminal, coverage, "Incomplete", "incomplete.");
     print_share(terminal, "Named frames", json_object_get(quality, "named_frames"));
-    print_tallies(terminal, coverage, "unnamed.");
+    print_tallies(terminal, coverage, "Unnamed", "unnamed.");
     print_runtimes(terminal, json_object_get(health, "runtimes"));
     print_field(terminal, "Lost samples", "%s",
                 format_count(coverage_tally_sum(coverage, "lost.")).text);
-    print_tallies(terminal, coverage, "lost.");
+    print_tallies(terminal, coverage, "", "lost.");
     uint64_t missed = coverage_tally_sum(coverage, "missed.");
     if (missed > 0)
         print_field(terminal, "Missed events", "%s", format_count(missed).text);
-    print_tallies(terminal, coverage, "missed.");
+    print_tallies(terminal, coverage, "", "missed.");
     if (has_window(reading) && coverage->tallies.count > 0)
         print_field(
             terminal, "",
@@ -187,14 +200,18 @@ static int print_text(Reading *reading, const Coverage *coverage, const json_t *
     Terminal *terminal = &reading->terminal;
     terminal_start_pager(terminal);
     print_store(reading, coverage, json_object_get(health, "store"));
-    print_damage(terminal, json_object_get(health, "store"));
+    print_damage(reading, json_object_get(health, "store"));
     print_window(reading, coverage);
     print_quality(reading, coverage, health);
     print_push(terminal, json_object_get(health, "push"));
 
     const json_t *rows = json_object_get(health, "rows");
-    if (json_array_size(rows) > 0)
-        printf("\nDebug symbols for these binaries would name the most frames, past ones too:\n");
+    if (json_array_size(rows) > 0) {
+        putchar('\n');
+        terminal_print_line(
+            terminal, NULL,
+            "Debug symbols for these binaries would name the most frames, past ones too:");
+    }
     Grid grid = {0};
     grid_add(&grid, columns);
     return report_print_grid(reading, &grid, grid_rows_of(rows));

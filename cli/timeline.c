@@ -5,18 +5,18 @@
 #include "cli/common/hints.h"
 #include "cli/common/report.h"
 #include "cli/timeline/counters.h"
+#include "cli/timeline/series.h"
 #include "cli/verbs.h"
 #include "report/summary.h"
 #include "report/time_format.h"
 
 #define DEFAULT_STEPS 40
 #define LOSS_KEY "loss"
-/* With one more for the rest, each has a glyph of its own. */
-#define SERIES_DRAWN (GRID_BAR_PARTS - 1)
-#define SERIES_TITLE_MAX 16
-/* About what a series takes of a line, and what the time, the sum, the rest and the bar do. */
-#define SERIES_WIDTH 12
-#define FIXED_WIDTH 44
+/* Those from which the drawn ones are chosen. A given --step can make many more steps. */
+#define SERIES_CONSIDERED 1024
+/* What the sum and the shortest bar take of a line, and the column that marks lost samples. */
+#define SUM_AND_BAR_WIDTH 24
+#define LOSS_WIDTH 9
 
 typedef struct Step {
     nsec_t since, until; /* within the window */
@@ -121,22 +121,12 @@ static json_t *text_rows(const Timeline *timeline) {
     return TAKE_PTR(rows);
 }
 
-/* The glyph of the series' part of the bar, and its name. */
-static KeyText series_title(const Terminal *terminal, const Series *series, size_t index,
-                            size_t key_count) {
-    CLEANUP(buffer_clear) Buffer name = {0};
-    for (size_t i = 0; i < (series->is_rest ? 1 : key_count); i++)
-        buffer_printf(&name, "%s%s", i ? "/" : "",
-                      *series->values[i] ? series->values[i] : GROUP_NAME_NONE);
-    const char *text = buffer_text(&name) ?: "";
-    size_t length =
-        terminal->width && !terminal->full_names ? SERIES_TITLE_MAX : sizeof(KeyText) / 2;
-    for (length = strnlen(text, length); length > 0 && (text[length] & 0xc0) == 0x80;)
-        length--;
-    KeyText title;
-    (void)snprintf(title.text, sizeof(title.text), "%s %.*s", grid_bar_glyph(terminal, index),
-                   (int)length, text);
-    return title;
+static size_t room_for_series(const Terminal *terminal, const Timeline *timeline) {
+    if (!terminal->width || terminal->full_names)
+        return SIZE_MAX;
+    size_t taken = strlen(step_label(timeline, &(Step){timeline->start}).text) + SUM_AND_BAR_WIDTH +
+                   (timeline->coverage.lossy.count > 0 ? LOSS_WIDTH : 0);
+    return terminal->width - MIN(terminal->width, taken);
 }
 
 static int print_timeline(Reading *reading, Timeline *timeline, const Grouping *grouping) {
@@ -146,14 +136,21 @@ static int print_timeline(Reading *reading, Timeline *timeline, const Grouping *
                    coverage->event.shape == SHAPE_GAUGE ? "MAX IN" : "PER",
                    format_span(timeline->step).text);
     Grid grid = {.unit = coverage->event.unit};
-    grid_add(
-        &grid,
-        (Column[]){{"time", NULL, COLUMN_LABEL}, {"value", value_title.text, COLUMN_AMOUNT}, {0}});
+    grid_add(&grid, (Column[]){{"time", NULL, COLUMN_LABEL},
+                               {"value", value_title.text, COLUMN_AMOUNT,
+                                .spare = grouping->key_count ? 2 : 0},
+                               {0}});
+    if (!reading->json && grouping->key_count > 0 &&
+        series_keep_notable(timeline, &reading->terminal, grouping->key_count,
+                            room_for_series(&reading->terminal, timeline)) < 0)
+        return exit_out_of_memory();
     size_t drawn = grouping->key_count ? MIN(timeline->series.count, GRID_BAR_PARTS) : 0;
     for (size_t i = 0; i < drawn; i++) {
         titles[i] =
             series_title(&reading->terminal, &timeline->series.items[i], i, grouping->key_count);
-        grid_add(&grid, (Column[]){{series_key(i).text, titles[i].text, COLUMN_AMOUNT}, {0}});
+        grid_add(&grid, (Column[]){{series_key(i).text, titles[i].text, COLUMN_AMOUNT,
+                                    .spare = timeline->series.items[i].is_rest ? 3 : 1},
+                                   {0}});
     }
 
     json_auto_t *rows = reading->json ? json_rows(timeline, grouping) : text_rows(timeline);
@@ -176,11 +173,6 @@ static int print_timeline(Reading *reading, Timeline *timeline, const Grouping *
     return report_print(reading, coverage, summary, &grid, grid_rows_of(rows));
 }
 
-static size_t series_that_fit(const Terminal *terminal) {
-    size_t room = (terminal->width ?: SIZE_MAX) - MIN(terminal->width, FIXED_WIDTH);
-    return MAX(MIN(room / SERIES_WIDTH, SERIES_DRAWN), 2);
-}
-
 static int option_step(const Option *option, const char *value, Error *error) {
     int r = option_span(option, value, error);
     if (r >= 0 && *(nsec_t *)option->target % NSEC_PER_MSEC != 0)
@@ -200,7 +192,7 @@ int verb_timeline(int argc, char **argv) {
         .synopsis = "[--step SPAN] [--by KEY,...] [OPTION]...",
         .description =
             "Draws use over time, a line for each step, to find the window worth a closer\n"
-            "look. With --by it shows up to five of the largest apart.",
+            "look. With --by it shows up to five apart: the largest, and those that spiked.",
         .examples = "retroprof timeline --since today --by app\n"
                     "retroprof timeline --around 03:12 --step 1s --unit shop",
         .options = options,
@@ -217,7 +209,7 @@ int verb_timeline(int argc, char **argv) {
         .from_since = step > 0 && reading.request.selection.since != TIME_MIN,
         .keys = grouping.keys,
         .key_count = grouping.key_count,
-        .max_series = reading.json ? 0 : series_that_fit(&reading.terminal),
+        .max_series = reading.json || step > 0 ? 0 : SERIES_CONSIDERED,
     };
     CLEANUP(timeline_clear) Timeline timeline = {0};
     Error error;

@@ -20,13 +20,14 @@ static int print_damage(Reading *reading, const Coverage *coverage) {
         json_auto_t *summary = summary_json(coverage);
         return report_print_json_rows(reading, summary, grid_rows_of(rows));
     }
-    printf("Checked %s in %zu segment%s: %s samples are readable%s.\n",
-           format_size(coverage->store.size).text, coverage->store.segments,
-           coverage->store.segments == 1 ? "" : "s", format_count(coverage->samples).text,
-           coverage->damage.count ? "" : ", and all is intact");
+    CLEANUP(buffer_clear) Buffer line = {0};
+    buffer_printf(&line, "Checked %s in %zu segment%s: %s samples are readable%s.",
+                  format_size(coverage->store.size).text, coverage->store.segments,
+                  coverage->store.segments == 1 ? "" : "s", format_count(coverage->samples).text,
+                  coverage->damage.count ? "" : ", and all is intact");
+    terminal_print_line(&reading->terminal, NULL, buffer_text(&line));
     Grid grid = {0};
     grid_add(&grid, columns);
-    reading->terminal.full_names = true;
     return report_print_grid(reading, &grid, grid_rows_of(rows));
 }
 

@@ -192,7 +192,7 @@ static int print_help(void) {
     print_option("help", NULL, "Show this help");
     print_option("version", NULL, "Show the version");
     print_option("config", "FILE", "Instead of " CONFIG_PATH);
-    print_option("check-config", NULL, "Only check the settings, and say what they would delete");
+    print_option("check-config", NULL, "Only check the settings, and what they would delete");
     for (const Setting *setting = settings; setting < settings + ELEMENTSOF(settings); setting++)
         print_option(setting->name, setting->value_name, setting->help);
     return 1;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <wchar.h>
 
 #include "base/frame_kind.h"
 #include "base/text.h"
@@ -10,7 +9,12 @@
 #include "report/time_format.h"
 
 #define GUTTER 2
-#define MIN_TEXT_WIDTH 10
+/* Names stay readable down to these widths, so spare columns go before they get narrower. */
+#define READABLE_LAST_WIDTH 28
+#define READABLE_WIDTH 16
+#define READABLE_SPARE_WIDTH 12
+#define SHORT_TEXT_WIDTH 10
+#define MIN_TEXT_WIDTH 4
 /* The last column is what a row is about, so the others give way first. */
 #define LAST_COLUMN_WEIGHT 3
 #define MIN_BAR_WIDTH 10
@@ -28,7 +32,7 @@ typedef struct Printer {
     const Grid *grid;
     const Terminal *terminal;
     size_t widths[GRID_MAX_COLUMNS]; /* 0: left out */
-    bool has_value[GRID_MAX_COLUMNS];
+    bool has_value[GRID_MAX_COLUMNS], is_dropped[GRID_MAX_COLUMNS];
     size_t last;
     bool one_day;      /* all times have the date that the heading gave */
     ARRAY(Cell) cells; /* row by row, after the titles */
@@ -65,7 +69,7 @@ void grid_add_grouping(Grid *grid, const Grouping *grouping) {
                  (Column[]){{grouping_row_key(grouping->keys[i]).text, NULL, COLUMN_TEXT}, {0}});
     static const Column code_columns[][4] = {
         [CODE_KEY_MODULE] = {{"module", NULL, COLUMN_TEXT}},
-        [CODE_KEY_FUNCTION] = {{"module", NULL, COLUMN_TEXT, .optional = true},
+        [CODE_KEY_FUNCTION] = {{"module", NULL, COLUMN_TEXT, .optional = true, .spare = 3},
                                {"function", NULL, COLUMN_CODE}},
         [CODE_KEY_LINE] = {{"file", NULL, COLUMN_TEXT},
                            {"line", NULL, COLUMN_ID},
@@ -78,24 +82,6 @@ const char *grid_bar_glyph(const Terminal *terminal, size_t index) {
     static const char *const blocks[GRID_BAR_PARTS] = {"█", "▓", "▒", "░", "▞", "·"};
     static const char *const letters[GRID_BAR_PARTS] = {"#", "=", "+", "o", "~", "."};
     return (terminal->unicode ? blocks : letters)[index % GRID_BAR_PARTS];
-}
-
-/* Moves past one character of printable text, and returns the columns that it takes. */
-static size_t take_character(const char **text) {
-    uint32_t point = (uint8_t) * *text;
-    size_t length = point < 0x80 ? 1 : utf8_decode(*text, &point);
-    *text += MAX(length, 1);
-    int width = point < 0x80 ? 1 : wcwidth((wchar_t)point);
-    return width < 0 ? 1 : width;
-}
-
-static size_t text_width(const char *text) {
-    size_t width = 0;
-    for (; (uint8_t)*text > 0 && (uint8_t)*text < 0x80; text++)
-        width++;
-    while (*text)
-        width += take_character(&text);
-    return width;
 }
 
 static bool is_change(ColumnType type) {
@@ -187,8 +173,8 @@ static int add_cell(Printer *printer, size_t index, const json_t *row) {
     if (texts->failed)
         return -ENOMEM;
 
-    cell.guide_width = text_width(text_at(printer, cell.guide));
-    cell.width = text_width(text_at(printer, cell.text));
+    cell.guide_width = terminal_text_width(text_at(printer, cell.guide));
+    cell.width = terminal_text_width(text_at(printer, cell.text));
     cell.style =
         printer->terminal->colour ? cell_style(column, row, text_at(printer, cell.text)) : NULL;
     cell.bar = column->type == COLUMN_BAR ? json_incref(value) : NULL;
@@ -229,30 +215,81 @@ static int measure(Printer *printer, GridRows rows) {
     return r;
 }
 
-/* The text column that can best spare a character, or NULL. */
-static size_t *roomiest_column(Printer *printer) {
+/* How far text is shortened. Each is tried only if the one before left the table too wide. */
+typedef enum Squeeze {
+    SQUEEZE_NONE,
+    SQUEEZE_READABLE,
+    SQUEEZE_SHORT,
+    SQUEEZE_UTMOST,
+} Squeeze;
+
+static size_t least_width(const Printer *printer, size_t index, Squeeze squeeze) {
+    const Column *column = &printer->grid->columns[index];
+    bool gives_way = column->type == COLUMN_TEXT || column->type == COLUMN_CODE ||
+                     (column->type == COLUMN_LABEL && squeeze == SQUEEZE_UTMOST);
+    size_t least = !gives_way || squeeze == SQUEEZE_NONE ? SIZE_MAX
+                   : squeeze == SQUEEZE_UTMOST           ? MIN_TEXT_WIDTH
+                   : squeeze == SQUEEZE_SHORT            ? SHORT_TEXT_WIDTH
+                   : column->spare                       ? READABLE_SPARE_WIDTH
+                   : index == printer->last              ? READABLE_LAST_WIDTH
+                                                         : READABLE_WIDTH;
+    return MIN(printer->widths[index], least);
+}
+
+static size_t table_width(const Printer *printer, Squeeze squeeze) {
+    size_t width = 0;
+    for (size_t i = 0; i <= printer->last; i++)
+        if (printer->widths[i] > 0)
+            width += least_width(printer, i, squeeze) + (i < printer->last ? GUTTER : 0);
+    return width;
+}
+
+/* These two return whether they could. */
+static bool drop_column(Printer *printer) {
+    size_t chosen = 0;
+    unsigned most = 0;
+    for (size_t i = 0; i <= printer->last; i++)
+        if (printer->widths[i] > 0 && printer->grid->columns[i].spare >= most) {
+            chosen = i;
+            most = printer->grid->columns[i].spare;
+        }
+    if (most == 0)
+        return false;
+    printer->widths[chosen] = 0;
+    printer->is_dropped[chosen] = true;
+    while (printer->last > 0 && printer->widths[printer->last] == 0)
+        printer->last--;
+    return true;
+}
+
+static bool narrow_roomiest_column(Printer *printer, Squeeze squeeze) {
     size_t *roomiest = NULL, most = 0;
     for (size_t i = 0; i <= printer->last; i++) {
-        ColumnType type = printer->grid->columns[i].type;
         size_t room = printer->widths[i] * (i == printer->last ? 1 : LAST_COLUMN_WEIGHT);
-        if ((type == COLUMN_TEXT || type == COLUMN_CODE) && printer->widths[i] > MIN_TEXT_WIDTH &&
-            room > most) {
+        if (printer->widths[i] > least_width(printer, i, squeeze) && room > most) {
             roomiest = &printer->widths[i];
             most = room;
         }
     }
-    return roomiest;
+    if (roomiest)
+        --*roomiest;
+    return roomiest != NULL;
+}
+
+static void narrow_to(Printer *printer, size_t limit) {
+    while (table_width(printer, SQUEEZE_READABLE) > limit && drop_column(printer))
+        continue;
+    for (Squeeze squeeze = SQUEEZE_READABLE; squeeze <= SQUEEZE_UTMOST; squeeze++)
+        while (table_width(printer, SQUEEZE_NONE) > limit &&
+               narrow_roomiest_column(printer, squeeze))
+            continue;
 }
 
 static void fit(Printer *printer) {
-    size_t limit = printer->terminal->width, used = 0;
-    for (size_t i = 0; i <= printer->last; i++)
-        used += printer->widths[i] + (printer->widths[i] && i < printer->last ? GUTTER : 0);
-    size_t *width;
-    for (; limit && !printer->terminal->full_names && used > limit &&
-           (width = roomiest_column(printer));
-         used--)
-        --*width;
+    size_t limit = printer->terminal->width;
+    if (limit && !printer->terminal->full_names)
+        narrow_to(printer, limit);
+    size_t used = table_width(printer, SQUEEZE_NONE);
     for (size_t i = 0; i <= printer->last; i++)
         if (printer->grid->columns[i].type == COLUMN_BAR && printer->widths[i])
             printer->widths[i] =
@@ -270,11 +307,11 @@ static size_t append_shortened(Printer *printer, const char *text, size_t rest, 
     const char *next = text;
     size_t head = 0;
     while (head + 1 < width / 3)
-        head += take_character(&next);
+        head += terminal_take_character(&next);
     buffer_append(&printer->line, text, next - text);
     buffer_append_text(&printer->line, printer->terminal->unicode ? "…" : "~");
     for (rest -= head; *next && head + 1 + rest > width;)
-        rest -= take_character(&next);
+        rest -= terminal_take_character(&next);
     buffer_append_text(&printer->line, next);
     return head + 1 + rest;
 }
@@ -325,10 +362,11 @@ static void append_cell(Printer *printer, size_t index, const Cell *cell) {
     } else if (type == COLUMN_BAR) {
         taken = append_bar(printer, cell->bar, width);
     } else if (cell->guide_width > 0) {
+        size_t for_name = MIN(cell->width, MIN(READABLE_WIDTH, width / 2));
         taken = append_styled(printer, STYLE_DIM, text_at(printer, cell->guide), cell->guide_width,
-                              SIZE_MAX);
+                              width - for_name);
     }
-    size_t room = MAX(width - MIN(taken, width), MIN_TEXT_WIDTH);
+    size_t room = width - MIN(taken, width);
     taken += append_styled(printer, cell->style, text_at(printer, cell->text), cell->width, room);
     if (index < printer->last)
         append_spaces(&printer->line, width - MIN(taken, width) + GUTTER);
@@ -342,7 +380,18 @@ static int print_row(Printer *printer, const Cell *cells) {
     while (line->bytes.count > 0 && line->bytes.items[line->bytes.count - 1] == ' ')
         line->bytes.count--;
     buffer_u8(line, '\n');
-    return buffer_write(line, stdout);
+    return buffer_write(line, terminal_stream(printer->terminal));
+}
+
+static void print_dropped(const Printer *printer) {
+    CLEANUP(buffer_clear) Buffer text = {0};
+    for (size_t i = 0; i < printer->grid->column_count; i++)
+        if (printer->is_dropped[i])
+            buffer_printf(&text, "%s%s", text.bytes.count ? ", " : "--full also shows: ",
+                          text_at(printer, printer->cells.items[i].text));
+    /* What goes to standard error is a digest, whose verb has no --full. */
+    if (text.bytes.count > 0 && !printer->terminal->is_stderr)
+        terminal_print_line(printer->terminal, STYLE_DIM, buffer_text(&text));
 }
 
 int grid_print(const Grid *grid, GridRows rows, const Terminal *terminal) {
@@ -351,9 +400,12 @@ int grid_print(const Grid *grid, GridRows rows, const Terminal *terminal) {
     CLEANUP(printer_clear)
     Printer printer = {grid, terminal, .one_day = times_share_a_day(grid, rows)};
     int r = measure(&printer, rows);
+    if (r < 0)
+        return r;
     fit(&printer);
-    for (size_t i = 0; r >= 0 && i < printer.cells.count && !ferror(stdout);
+    for (size_t i = 0; r >= 0 && i < printer.cells.count && !ferror(terminal_stream(terminal));
          i += grid->column_count)
         r = print_row(&printer, &printer.cells.items[i]);
+    print_dropped(&printer);
     return r;
 }

@@ -16,7 +16,7 @@ typedef enum ColumnType {
     COLUMN_SPAN,
     COLUMN_SIZE,
     COLUMN_TIME,
-    COLUMN_LABEL, /* text that is never shortened */
+    COLUMN_LABEL, /* text that is shortened only when nothing else helps */
     COLUMN_TEXT,
     COLUMN_CODE, /* text in the colour of the row's "kind", after the row's "guide" if it has one */
     COLUMN_BAR,  /* an array of fractions, stacked in the width that the others leave; or text */
@@ -27,6 +27,8 @@ typedef struct Column {
     const char *title; /* NULL: the key in upper case */
     ColumnType type;
     bool optional; /* left out if no row has a value */
+    /* Not 0: a narrow terminal may leave it out. The highest goes first, then the rightmost. */
+    unsigned spare;
 } Column;
 
 #define GRID_MAX_COLUMNS 32
@@ -55,7 +57,8 @@ typedef struct GridRows {
 /* Borrows the array. */
 GridRows grid_rows_of(const json_t *array);
 
-/* On a terminal, long text loses its middle. Prints nothing without rows. Returns 0 or -ENOMEM. */
+/* To fit a terminal, long text loses its middle, and spare columns are left out and named below.
+ * Prints nothing without rows. Returns 0 or -ENOMEM. */
 int grid_print(const Grid *grid, GridRows rows, const Terminal *terminal);
 
 /* What a COLUMN_BAR draws its `index`th part with. */

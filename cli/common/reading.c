@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "report/checks.h"
+#include "report/command.h"
 #include "store/listing.h"
 
 #define DEFAULT_TIME_LIMIT (10 * NSEC_PER_MINUTE)
@@ -44,7 +45,7 @@ static const SelectionFlag selection_flags[] = {
     {NAMES("match"), READING_SELECTORS, 0, "REGEX", "Only samples with a frame that matches"},
     {NAMES("exclude"), READING_SELECTORS, 0, "REGEX", "No samples with a frame that matches"},
     {NAMES("through"), READING_SELECTORS, 0, "FUNCTION",
-     "Only stacks with this frame; repeat it for all of several"},
+     "Only stacks with this frame; repeated, with them all"},
     {NAMES("frames"), READING_SELECTORS, 0, "KINDS",
      "Show only app, native, kernel or a language's frames"},
     {NAMES("leaf"), READING_SELECTORS, 0, "own|any", "End stacks at the program's own function"},
@@ -98,6 +99,7 @@ static void parse_command_line(Reading *reading, const Usage *own, ReadingFlags 
                          option_list, &reading->debug_folders};
 
     Terminal *terminal = &reading->terminal;
+    terminal->may_page = flags & READING_TABLE;
     const Option table[] = {
         {"json", 0, NULL, "Print one JSON object", option_flag, &reading->json},
         {"full", 'l', NULL, "Do not shorten names to fit", option_flag, &terminal->full_names},
@@ -243,5 +245,7 @@ int reading_exit_status(Reading *reading, int result, const Error *error) {
     if (result != -EDOM)
         return result < 0 ? reading_failure(reading, error) : EXIT_SUCCESS;
     terminal_hide_progress(&reading->terminal);
-    return usage_error(reading->verb, "%s", error->message);
+    CLEANUP(buffer_clear) Buffer text = {0};
+    command_append_sentence(&text, error->message, &reading->request);
+    return usage_error(reading->verb, "%s", buffer_text(&text) ?: error->message);
 }

@@ -149,8 +149,10 @@ static bool is_notable(const json_t *steps, const char *key) {
 void counter_columns_draw(const json_t *steps, Grid *grid, json_t *rows) {
     for (const CounterColumn *column = columns; column < columns + ELEMENTSOF(columns); column++)
         if (is_notable(steps, column->key))
-            grid_add(grid, (Column[]){{column->key, column->title, column->type}, {0}});
-    grid_add(grid, (Column[]){{MARKS_KEY, NULL, COLUMN_LABEL, .optional = true}, {0}});
+            grid_add(grid, (Column[]){{column->key, column->title, column->type,
+                                       .spare = column->type == COLUMN_SIZE ? 2 : 1},
+                                      {0}});
+    grid_add(grid, (Column[]){{MARKS_KEY, NULL, COLUMN_TEXT, .optional = true}, {0}});
     for (size_t step = 0; step < json_array_size(steps); step++)
         json_object_update_missing(json_array_get(rows, step), json_array_get(steps, step));
 }

@@ -51,6 +51,7 @@ def test_ended_jvms_and_scripts_are_told_apart(tmp_path, cgroup, daemon):
         assert rows[app]["start"] < rows[app]["end"]
         assert rows[app]["command_line"] is None
     assert rows["backup.py"]["executable"] == PYTHON
+    assert {"PARENT", "PEAK", str(os.getpid())} <= set(daemon.query("ps").stdout.split())
     assert set(jars + scripts) <= {row["app"] for row in daemon.json("top", "--by", "app")["rows"]}
     assert {row["app"] for row in lives(daemon, "--thread", "java")} == set(jars)
     assert {one["pid"] for one in daemon.samples("--app", "stock.jar")} == {

@@ -139,7 +139,9 @@ def test_status_projects_the_days_that_fit_in_half_the_cap(tmp_path):
     status = store.json("status")["store"]
     days = status["max_size"] / 2 / status["size"] * 2 / 24
     assert status["days_that_fit"] == pytest.approx(days, rel=0.01)
-    assert f"{status['days_that_fit']:.1f} days in full" in store.query("status").stdout
+    text = store.query("status").stdout
+    assert f"{status['days_that_fit']:.1f} days in full" in text
+    assert days * 86400 * 10**9 > status["max_age"] and "but max-age keeps only the last" in text
 
 
 def test_tables_stay_exact_where_a_tree_is_too_large_to_hold_at_once(tmp_path):
