@@ -41,7 +41,7 @@ static int run_calls(Reading *reading, const char *function) {
     const Coverage *coverage = &calls.profile.coverage;
     terminal_hide_progress(&reading->terminal);
     if (!calls.frame && coverage->samples > 0)
-        hint_no_such_function(&calls.profile, function);
+        hint_no_such_function(reading, &calls.profile, function);
 
     Grid grid = {.unit = coverage->event.unit};
     grid_add(&grid, columns);

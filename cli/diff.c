@@ -67,8 +67,8 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
                        json_t *summary) {
     static const Column columns[] = {
         {"change", NULL, COLUMN_CHANGE},
-        {"growth", "", COLUMN_GROWTH},
-        {"base_self", "BASE", COLUMN_AMOUNT},
+        {"growth", NULL, COLUMN_GROWTH},
+        {"base_self", "BASE", COLUMN_AMOUNT, .spare = 1},
         {"self", "NOW", COLUMN_AMOUNT},
         {"count_change", "COUNT", COLUMN_COUNT_CHANGE, .optional = true},
         {0},
@@ -77,22 +77,27 @@ static int print_table(Reading *reading, const DiffOptions *options, const Diff 
                      &(DiffTable){&options->grouping, diff}};
     if (reading->json)
         return report_print_json_rows(reading, summary, rows);
-    if (diff->rows.count == 0)
-        return EXIT_SUCCESS;
-
     const Coverage *present = &diff->present.profile.coverage, *base = &diff->base.profile.coverage;
+    if (diff->rows.count == 0) {
+        hint_no_frames(reading, present);
+        return EXIT_SUCCESS;
+    }
+
     report_print_heading(reading, "Base, ", base);
     report_print_heading(reading, "Now, ", present);
     CLEANUP(buffer_clear) Buffer scaling = {0};
     append_scaling(diff, &scaling);
-    if (scaling.bytes.count > 0)
-        printf("%s.\n\n", buffer_text(&scaling) ?: "");
+    if (scaling.bytes.count > 0) {
+        buffer_u8(&scaling, '.');
+        terminal_print_line(&reading->terminal, NULL, buffer_text(&scaling));
+        putchar('\n');
+    }
     Grid grid = {.unit = (present->samples ? present : base)->event.unit};
     grid_add(&grid, columns);
     /* A gauge's stack is one frame, so its total is its self, as a line's is. */
     CodeKey code = options->grouping.code;
     if (code != CODE_KEY_NONE && code != CODE_KEY_LINE && present->event.shape != SHAPE_GAUGE)
-        grid_add(&grid, (Column[]){{"total_change", "IN TOTAL", COLUMN_CHANGE}, {0}});
+        grid_add(&grid, (Column[]){{"total_change", "IN TOTAL", COLUMN_CHANGE, .spare = 2}, {0}});
     if (present->event.shape != SHAPE_GAUGE)
         grid_add(&grid, (Column[]){{"noise", NULL, COLUMN_AMOUNT}, {0}});
     grid_add_grouping(&grid, &options->grouping);
@@ -141,10 +146,8 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
     json_auto_t *summary = diff_summary_json(&diff, &reading->query);
     const Coverage *present = &diff.present.profile.coverage;
     int status = report_warn(reading, present, summary);
-    if (status == EXIT_SUCCESS && present->samples > 0 && diff.base.profile.coverage.samples == 0) {
-        Query base = request_query(&diff.base_request);
-        status = hint_empty_selection(reading, &base, "the base has no samples");
-    }
+    if (status == EXIT_SUCCESS && present->samples > 0 && diff.base.profile.coverage.samples == 0)
+        status = hint_empty_selection(reading, &diff.base_request, "the base has no samples");
     if (status != EXIT_SUCCESS)
         return status;
     return (options->path ? write_graph : print_table)(reading, options, &diff, summary);

@@ -62,9 +62,7 @@ static void print_finding(const Terminal *terminal, size_t number, const json_t 
     const json_t *details = json_object_get(row, "details");
     for (size_t i = 0; i < json_array_size(details); i++)
         print_wrapped(terminal, NULL, INDENT, json_string_value(json_array_get(details, i)));
-    text.bytes.count = 0;
-    buffer_printf(&text, INDENT "%s", text_of(row, "command"));
-    terminal_print_line(terminal, STYLE_DIM, buffer_text(&text));
+    terminal_print_command(terminal, STYLE_DIM, text_of(row, "command"));
     printf("\n");
 }
 
@@ -168,8 +166,7 @@ int verb_explain(int argc, char **argv) {
                       ?: report_warn(&reading, NULL, answer)) != EXIT_SUCCESS)
         return status;
     if (coverage.recorded == 0)
-        status =
-            hint_empty_selection(&reading, &reading.query, "nothing was recorded in the window");
+        status = hint_empty_selection(&reading, &reading.request, "there is nothing to explain");
     if (reading.json)
         return status ?: report_print_json(&reading, answer);
     if (coverage.recorded > 0)

@@ -1,3 +1,4 @@
+#include "cli/common/caveats.h"
 #include "cli/common/flame_file.h"
 #include "cli/common/hints.h"
 #include "cli/common/output.h"
@@ -45,6 +46,7 @@ static int run_flame(Reading *reading, const FlameOptions *options) {
     int status = report_warn(reading, &profile.coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
+    caveats_log_profile(&reading->terminal, &profile);
     if (draw_flame(reading, options, &profile, summary, &error) < 0)
         return exit_failure(&error);
     if (!output_is_stdout(options->path))

@@ -63,8 +63,22 @@ static int print_help(void) {
     return EXIT_SUCCESS;
 }
 
+/* The verb that does what other profilers do under this word, or the word itself. */
+static const char *own_word(const char *word) {
+    static const char *const synonyms[][2] = {
+        {"report", "top"},     {"show", "top"},     {"annotate", "source"}, {"script", "export"},
+        {"convert", "export"}, {"list", "events"},  {"run", "record"},      {"profile", "record"},
+        {"start", "record"},   {"compare", "diff"}, {"web", "serve"},       {"ui", "serve"},
+        {"view", "serve"},     {"open", "serve"},   {"info", "status"},     {"callers", "calls"},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(synonyms); i++)
+        if (streq(word, synonyms[i][0]))
+            return synonyms[i][1];
+    return word;
+}
+
 static int run_verb(int argc, char **argv) {
-    Suggestion suggestion = {.typed = argv[0]};
+    Suggestion suggestion = {.typed = own_word(argv[0])};
     for (const Verb *verb = verbs; verb < verbs + ELEMENTSOF(verbs); verb++) {
         if (!verb->name)
             continue;

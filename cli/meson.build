@@ -3,6 +3,8 @@ subdir('web')
 cli_sources = files(
   'calls.c',
   'check.c',
+  'common/caveats.c',
+  'common/empty_selection.c',
   'common/flame_file.c',
   'common/grid.c',
   'common/hints.c',

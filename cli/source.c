@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/common/hints.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
@@ -37,12 +36,14 @@ static int print_files(Reading *reading, const char *unit, const json_t *files,
     int status = EXIT_SUCCESS;
     for (size_t i = 0, next = 0; status == EXIT_SUCCESS && i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i), *recorded = json_object_get(file, "file");
-        CLEANUP(freep) char *title = text_printable(json_string_value(json_object_get(file, "read_from"))
-                                                        ?: json_string_value(recorded) ?: "Without a source file");
+        const char *title = json_string_value(json_object_get(file, "read_from"))
+                                ?: json_string_value(recorded) ?: "Without a source file";
         json_auto_t *taken = take_rows(rows, recorded, &next);
-        if (!title || !taken)
+        if (!taken)
             return exit_out_of_memory();
-        printf("%s%s\n", i > 0 ? "\n" : "", title);
+        if (i > 0)
+            putchar('\n');
+        terminal_print_line(&reading->terminal, NULL, title);
         status = report_print_grid(reading, &grid, grid_rows_of(taken));
     }
     return status;
@@ -57,7 +58,7 @@ static int run_source(Reading *reading, const char *function, const SourcePlaces
     const Coverage *coverage = &lines.profile.coverage;
     terminal_hide_progress(&reading->terminal);
     if (lines.lines.count == 0 && coverage->samples > 0)
-        hint_no_such_function(&lines.profile, function);
+        hint_no_such_function(reading, &lines.profile, function);
 
     json_auto_t *summary = report_summary(reading, coverage, lines.profile.pruned_value);
     json_auto_t *rows = summary ? source_listing_rows(&lines, places, summary) : NULL;

@@ -1,3 +1,4 @@
+#include "cli/common/caveats.h"
 #include "cli/common/hints.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
@@ -52,7 +53,7 @@ static int print_ranking(Reading *reading, const Grouping *grouping, const Ranki
     static const Column group_columns[] = {
         {"total_share", "SHARE", COLUMN_SHARE},
         {"total", NULL, COLUMN_AMOUNT},
-        {"samples", NULL, COLUMN_COUNT},
+        {"samples", NULL, COLUMN_COUNT, .spare = 1},
         {"count", NULL, COLUMN_COUNT, .optional = true},
         {"mean_latency", "LATENCY", COLUMN_SPAN, .optional = true},
         {0},
@@ -69,6 +70,10 @@ static int print_ranking(Reading *reading, const Grouping *grouping, const Ranki
     json_auto_t *summary = report_summary(reading, coverage, ranking->profile.pruned_value);
     if (grouping->code == CODE_KEY_LINE)
         warnings_add_missed_lines(json_object_get(summary, "warnings"), coverage);
+    if (rows.count == 0)
+        hint_no_frames(reading, coverage);
+    else if (!reading->json)
+        caveats_log_ranking(&reading->terminal, ranking);
     return report_print(reading, coverage, summary, &grid, rows);
 }
 

@@ -1,11 +1,16 @@
 #include "base/frame_kind.h"
+#include "cli/common/caveats.h"
 #include "cli/common/hints.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
+#include "query/app_frames.h"
 #include "report/call_tree.h"
 #include "report/numbers.h"
 
 #define DEFAULT_MIN_SHARE 0.001
+/* A run of frames is folded into one line if it has so many, and its last has this of its first. */
+#define MIN_FOLDED 3
+#define PASSED_SHARE 0.98
 
 typedef struct TreeOptions {
     Grouping grouping;
@@ -65,28 +70,115 @@ static bool is_shown(const CallTree *tree, uint32_t index, const TreeOptions *op
            share_of(nodes[index].total, nodes[0].total) >= options->min_share;
 }
 
-/* In depth-first order. Siblings are largest first, so those that are shown come first. */
-static json_t *tree_rows(const Reading *reading, const CallTree *tree, const TreeOptions *options) {
+typedef enum Ownership {
+    OWNERSHIP_NONE,
+    OWNERSHIP_BELOW, /* it leads to a function of the program's own that is shown */
+    OWNERSHIP_OWN,
+} Ownership;
+
+/* One for each node, or NULL. Only the profile's frames have the files that tell whose they are. */
+static Ownership *find_ownership(const CallTree *tree, Profile *profile,
+                                 const TreeOptions *options) {
+    CLEANUP(table_clear) Table own = STRING_TABLE();
+    for (size_t i = 1; i < profile->frames.count; i++)
+        if (app_frames_is_own(&profile->frames.items[i]) &&
+            table_intern(&own, profile->frames.items[i].name) < 0)
+            return NULL;
+    Ownership *ownership = calloc(tree->nodes.count + 1, sizeof(*ownership));
+    for (size_t i = tree->nodes.count; ownership && i-- > 1;) {
+        const CallNode *node = &tree->nodes.items[i];
+        if (!is_shown(tree, i, options))
+            continue;
+        if (!node->is_group && table_find(&own, node->name) >= 0)
+            ownership[i] = OWNERSHIP_OWN;
+        if (ownership[i] != OWNERSHIP_NONE)
+            ownership[node->parent] = OWNERSHIP_BELOW;
+    }
+    return ownership;
+}
+
+/* How many frames from `first` on only pass a call on towards the program's own code. */
+static size_t count_passing(const CallTree *tree, const Ownership *ownership, uint32_t first,
+                            const TreeOptions *options, uint32_t *ret_last) {
+    const CallNode *nodes = tree->nodes.items;
+    size_t count = 0;
+    for (uint32_t i = first; ownership[i] == OWNERSHIP_BELOW && !nodes[i].is_group &&
+                             share_of(nodes[i].total, nodes[first].total) >= PASSED_SHARE;
+         i = nodes[i].first_child) {
+        *ret_last = i;
+        count++;
+        if (is_shown(tree, nodes[nodes[i].first_child].next_sibling, options))
+            break;
+    }
+    return count;
+}
+
+/* Makes the row stand for the run that starts at `first`, if there is one. Returns how many nodes
+ * after the first it took. */
+static size_t fold_run(const CallTree *tree, const Ownership *ownership, uint32_t first,
+                       const TreeOptions *options, json_t *row) {
+    uint32_t last = first;
+    size_t count = count_passing(tree, ownership, first, options, &last);
+    if (count < MIN_FOLDED)
+        return 0;
+    const CallNode *nodes = tree->nodes.items;
+    uint64_t self = nodes[last].self;
+    for (uint32_t i = first; i != last; i = nodes[i].first_child)
+        self += nodes[i].self;
+    CLEANUP(buffer_clear) Buffer name = {0};
+    buffer_printf(&name, "[%zu frames from %s]", count, nodes[first].name);
+    json_object_update_new(row, json_pack("{so so ss}", "function", json_text(buffer_text(&name)),
+                                          "self", json_amount(self), "kind",
+                                          frame_kind_name(FRAME_MARKER)));
+    return count - 1;
+}
+
+/* In depth-first order. Siblings are largest first, so those that are shown come first. With
+ * `ownership`, runs of a runtime's or a framework's frames are folded. */
+static json_t *tree_rows(const Reading *reading, const CallTree *tree, const Ownership *ownership,
+                         const TreeOptions *options) {
     CLEANUP(guides_clear) Guides guides = {.unicode = reading->terminal.unicode};
     json_auto_t *rows = json_array();
     const CallNode *nodes = tree->nodes.items;
-    size_t depth = 0;
+    size_t depth = 0, folded = 0;
     bool skip = false;
     for (uint32_t i = 0; (i = call_tree_next(tree, i, skip, &depth)) != 0;) {
         bool shown = is_shown(tree, i, options);
         skip = !shown || depth == options->max_depth;
         if (!shown)
             continue;
-        json_t *row = node_json(&nodes[i], depth, self_of(nodes, &nodes[i], options->callers),
-                                nodes[0].total);
+        json_auto_t *row = node_json(&nodes[i], depth, self_of(nodes, &nodes[i], options->callers),
+                                     nodes[0].total);
         bool first = nodes[nodes[i].parent].first_child == i;
         bool last = !is_shown(tree, nodes[i].next_sibling, options);
-        if (json_array_append_new(rows, row) < 0 ||
-            (!reading->json &&
-             json_object_set_new(row, "guide", next_guide(&guides, depth, first, last)) < 0))
+        if (!reading->json &&
+            json_object_set_new(row, "guide", next_guide(&guides, depth, first, last)) < 0)
+            return NULL;
+        if (folded > 0) {
+            folded--;
+            continue;
+        }
+        folded = ownership ? fold_run(tree, ownership, i, options, row) : 0;
+        if (json_array_append(rows, row) < 0)
             return NULL;
     }
     return TAKE_PTR(rows);
+}
+
+/* Piped output stays whole, and so does a tree whose levels were counted. */
+static bool folds_runs(const Reading *reading, const TreeOptions *options) {
+    return reading->terminal.width > 0 && !reading->terminal.full_names && !reading->json &&
+           !options->callers && options->max_depth == 0;
+}
+
+static void hint_at_rows(Reading *reading, const Profile *profile, const json_t *rows) {
+    terminal_hide_progress(&reading->terminal);
+    if (json_array_size(rows) == 0 && profile->nodes.count > 1)
+        log_info("every branch is smaller than --min");
+    else if (json_array_size(rows) == 0)
+        hint_no_frames(reading, &profile->coverage);
+    else if (!reading->json)
+        caveats_log_profile(&reading->terminal, profile);
 }
 
 static int run_tree(Reading *reading, const TreeOptions *options) {
@@ -109,9 +201,13 @@ static int run_tree(Reading *reading, const TreeOptions *options) {
     if (!options->callers)
         grid_add(&grid, (Column[]){{"self", NULL, COLUMN_AMOUNT}, {0}});
     grid_add(&grid, (Column[]){{"function", NULL, COLUMN_CODE}, {0}});
-    json_auto_t *rows = tree_rows(reading, &tree, options);
+    CLEANUP(freep)
+    Ownership *ownership =
+        folds_runs(reading, options) ? find_ownership(&tree, &profile, options) : NULL;
+    json_auto_t *rows = tree_rows(reading, &tree, ownership, options);
     if (!rows)
         return exit_out_of_memory();
+    hint_at_rows(reading, &profile, rows);
     json_auto_t *summary = report_summary(reading, &profile.coverage, profile.pruned_value);
     return report_print(reading, &profile.coverage, summary, &grid, grid_rows_of(rows));
 }
@@ -140,7 +236,9 @@ int verb_tree(int argc, char **argv) {
         .synopsis = "[--callers] [OPTION]...",
         .description =
             "Prints the call tree, largest branch first. A line without a branch mark is\n"
-            "called by the line above it; with --callers, it calls the line above it.",
+            "called by the line above it; with --callers, it calls the line above it.\n"
+            "On a terminal, library frames that only lead to the program's own share a\n"
+            "line, unless you give --full.",
         .examples = "retroprof tree --since 10min --app orders.jar --min 2\n"
                     "retroprof tree --callers --event off-cpu --unit shop",
         .options = options,

@@ -114,6 +114,23 @@ static const Option *find_option(const OptionArray *options, int code) {
     return NULL;
 }
 
+/* The option that does what other tools do under this name, if the verb has it, or else the name.
+ */
+static const char *own_name(const OptionArray *options, const char *name) {
+    static const char *const synonyms[][2] = {
+        {"from", "since"},  {"start", "since"},    {"begin", "since"},  {"last", "since"},
+        {"after", "since"}, {"to", "until"},       {"end", "until"},    {"before", "until"},
+        {"at", "around"},   {"service", "unit"},   {"comm", "process"}, {"name", "app"},
+        {"input", "store"}, {"file", "store"},     {"grep", "match"},   {"filter", "match"},
+        {"group-by", "by"}, {"rate", "frequency"}, {"top", "limit"},    {"reverse", "callers"},
+    };
+    for (size_t i = 0; i < ELEMENTSOF(synonyms); i++)
+        ARRAY_FOREACH(option, options)
+            if (streq(name, synonyms[i][0]) && streq(option->name, synonyms[i][1]))
+                return option->name;
+    return name;
+}
+
 /* For what getopt_long() refused; `word` is the argument that it last took. */
 static int refuse_option(const char *verb, const OptionArray *options, const char *word) {
     const Option *known = find_option(options, optopt);
@@ -125,7 +142,7 @@ static int refuse_option(const char *verb, const OptionArray *options, const cha
 
     char name[64]; /* without the value, which may hold a password */
     (void)snprintf(name, sizeof(name), "%.*s", (int)strcspn(word + 2, "="), word + 2);
-    Suggestion suggestion = {.typed = name};
+    Suggestion suggestion = {.typed = own_name(options, name)};
     ARRAY_FOREACH(option, options)
         suggestion_consider(&suggestion, option->name);
     if (suggestion.best)

@@ -1,6 +1,7 @@
 #include "cli/common/report.h"
 
 #include "cli/common/hints.h"
+#include "report/command.h"
 #include "report/conditions.h"
 #include "report/summary.h"
 
@@ -20,12 +21,16 @@ int report_warn(Reading *reading, const Coverage *coverage, const json_t *summar
     if (!summary)
         return exit_out_of_memory();
     const json_t *warnings = json_object_get(summary, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        log_warning("warning: %s", json_string_value(json_array_get(warnings, i)));
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *warning = json_string_value(json_array_get(warnings, i));
+        CLEANUP(buffer_clear) Buffer text = {0};
+        command_append_sentence(&text, warning ?: "", &reading->request);
+        terminal_note(&reading->terminal, LOG_WARNING, "warning: %s", buffer_text(&text) ?: "");
+    }
     if (coverage && coverage->samples == 0 && coverage->idle_value > 0)
         log_idle(coverage);
     else if (coverage && coverage->samples == 0)
-        return hint_empty_selection(reading, &reading->query, "no samples match");
+        return hint_empty_selection(reading, &reading->request, "no samples match");
     return coverage && !reading->keeps_events_apart ? hint_check_events(reading) : EXIT_SUCCESS;
 }
 
@@ -96,8 +101,6 @@ int report_print(Reading *reading, const Coverage *coverage, json_t *summary, co
         return report_print_json_rows(reading, summary, rows);
     if (coverage->samples == 0)
         return EXIT_SUCCESS;
-    if (rows.count == 0 && reading->request.selection.frame_kinds)
-        log_info("no selected sample has a frame of the kinds that --frames names");
     report_print_heading(reading, NULL, coverage);
     return report_print_grid(reading, grid, rows);
 }
@@ -106,8 +109,9 @@ void report_log_written(const char *path, const Coverage *coverage) {
     CLEANUP(buffer_clear) Buffer text = {0}, gaps = {0};
     summary_append_window(coverage, &text);
     summary_append_gaps(coverage, &gaps);
-    log_info("wrote %s: %s samples, %s%s%s", path, format_count(coverage->samples).text,
-             buffer_text(&text) ?: "", gaps.bytes.count ? "; " : "", buffer_text(&gaps) ?: "");
+    log_info("wrote %s: %s sample%s, %s%s%s", path, format_count(coverage->samples).text,
+             coverage->samples == 1 ? "" : "s", buffer_text(&text) ?: "",
+             gaps.bytes.count ? "; " : "", buffer_text(&gaps) ?: "");
     if (coverage->samples > 0)
         log_idle(coverage);
 }

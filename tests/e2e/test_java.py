@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import tempfile
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from support.chance import assert_share
 from support.java import indexed, jdk_home, maven_jar, serials_in_copies, workload_classes
 from support.process import run
 from support.stacks import assert_nearly_all, calls_through, summary, under
+from support.workloads import FOR_GOOD_MILLISECONDS
 
 pytestmark = pytest.mark.alone
 
@@ -288,3 +290,16 @@ if ALL_JDKS:
         for method in ("VirtualThreads.fresh", "VirtualThreads.resumed"):
             inside = under(stacks, method)
             assert_nearly_all(inside, lambda s: s[0] == "[virtual thread]", rate=0.001, within=0.01)
+
+
+def test_only_a_jvm_that_blurs_inlined_methods_gets_the_caveat(fast_daemon, cgroup):
+    def has_compiled_code_and(tally):
+        compiled = fast_daemon.json("top", *spinning, "--frames", "compiled")["rows"]
+        return compiled and tally in fast_daemon.json("status")["tallies"]
+
+    spinning = ["--through", "Work.spin"]
+    exact = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+    for flags, tally in (exact, "java.inlining_exact"), ([], "java.inlining_approximate"):
+        with cgroup.background(java(17, "InlinedSplit", FOR_GOOD_MILLISECONDS, flags=flags)):
+            wait_for(partial(has_compiled_code_and, tally), tally)
+        assert ("DebugNonSafepoints" in fast_daemon.query("top", *spinning).stderr) == (not flags)

@@ -5,13 +5,12 @@ import pty
 import re
 import subprocess
 import time
-import unicodedata
-from contextlib import suppress
 
 import pytest
 
 from support import RETROPROF, retroprof
 from support.shop import import_samples, sample, shop_samples
+from support.terminal import on_terminal, read_terminal, width_of
 
 STEERING = "\x1b]0;title\x07\x9b2J\u202e"
 LONG = "com.example.orders." + "内部." * 40 + "Invoice.total"
@@ -21,29 +20,6 @@ LONG = "com.example.orders." + "内部." * 40 + "Invoice.total"
 def shop(tmp_path_factory):
     odd = [sample(0, [STEERING, LONG], process=STEERING, thread=STEERING, host=STEERING, pid=30)]
     return import_samples(tmp_path_factory.mktemp("terminal") / "shop", [*shop_samples(), *odd])
-
-
-def read_terminal(master):
-    output = b""
-    with suppress(OSError):
-        while chunk := os.read(master, 65536):
-            output += chunk
-    os.close(master)
-    return output.decode().replace("\r\n", "\n")
-
-
-def on_terminal(*arguments, status=0, **environment):
-    """What retroprof writes to a terminal of 60 columns."""
-    environment = {"PATH": os.environ["PATH"], "TERM": "xterm", "COLUMNS": "60"} | environment
-    master, slave = pty.openpty()
-    command = [RETROPROF, *map(str, arguments)]
-    with subprocess.Popen(
-        command, stdin=slave, stdout=slave, stderr=slave, env=environment
-    ) as child:
-        os.close(slave)
-        output = read_terminal(master)
-    assert child.returncode == status, output
-    return output
 
 
 @pytest.mark.parametrize(
@@ -74,7 +50,7 @@ def test_control_characters_never_reach_the_terminal(shop, verb):
 def test_tables_fit_the_terminal_unless_asked_not_to(shop):
     top = ["top", "--store", shop.path, "--no-pager"]
     rows = on_terminal(*top, NO_COLOR="1").splitlines()[3:]
-    widths = [sum(1 + (unicodedata.east_asian_width(c) == "W") for c in row) for row in rows]
+    widths = [width_of(row) for row in rows]
     assert 59 <= max(widths) <= 60
     assert any(re.search(r"com\.\w*….*Invoice\.total$", row) for row in rows)
     assert LONG in on_terminal(*top, "--full")
@@ -89,6 +65,14 @@ def test_colour_and_pager_are_for_terminals_only(shop):
     assert "cannot write" not in on_terminal(*top, PAGER="true")
     piped = retroprof(*top, env={"PAGER": pager, "TERM": "xterm"}).stdout
     assert "paged:" not in piped and "\x1b" not in piped
+
+
+def test_a_warning_leads_the_pager_which_would_else_scroll_it_away(shop):
+    top, pager = ["top", "--store", shop.path, "-e", "wall"], "sed 's/^/paged:/'"
+    paged = on_terminal(*top, PAGER=pager)
+    assert "paged:retroprof: warning: the event 'off-cpu'" in paged
+    assert paged.count("was not recorded") == 1 and "on , " not in paged
+    assert "warning: the event 'alloc'" in on_terminal(*top[:-1], "alloc", PAGER=pager)
 
 
 def test_binary_output_is_kept_off_the_terminal(shop):
