@@ -34,6 +34,7 @@ cli_sources = files(
   'record/call_counting.c',
   'record/command.c',
   'record/conversion.c',
+  'record/digest.c',
   'record/hold.c',
   'record/java_agent.c',
   'serve.c',

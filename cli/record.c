@@ -9,6 +9,7 @@
 #include "cli/record/call_counting.h"
 #include "cli/record/command.h"
 #include "cli/record/conversion.h"
+#include "cli/record/digest.h"
 #include "cli/record/hold.h"
 #include "cli/verbs.h"
 #include "daemon/kernel/host_check.h"
@@ -26,6 +27,7 @@ typedef struct Session {
     Scope scope;
     const char *output;
     nsec_t duration;
+    bool is_quiet;
     char **argv; /* the command's, or empty */
 
     CallCounting calls;
@@ -147,11 +149,19 @@ static int record_into(Session *session, int fd, Error *error) {
     return store_writer_finish(writer, error);
 }
 
-static void suggest_report(const Session *session) {
-    enum event_id first = __builtin_ctz(events_stored(session->config.events));
-    log_info("wrote %s; see 'retroprof top --store %s%s%s'", session->output, session->output,
-             first == EVENT_CPU ? "" : " --event ",
-             first == EVENT_CPU ? "" : event_type(first)->name);
+static void print_digest(const Session *session, const Output *output, bool converts) {
+    if (!path_has_extension(session->output, ".jfr")) /* its writer has said so */
+        log_info("wrote %s%s", session->output, converts ? "; open it in a browser" : "");
+    if (session->is_quiet)
+        return;
+    EventSet stored = events_stored(session->config.events);
+    bool has_wall = stored & EVENT_BIT(EVENT_CPU) && stored & EVENT_BIT(EVENT_OFF_CPU);
+    digest_print(&(Digest){
+        .fd = fileno(output->file),
+        .event = has_wall ? EVENT_WALL : event_type(__builtin_ctz(stored))->name,
+        .by_app = session->scope.kind != SCOPE_COMMAND && session->scope.kind != SCOPE_PROCESS,
+        .path = converts ? NULL : session->output,
+    });
 }
 
 static int start_command(Session *session, const Invoker *invoker, Error *error) {
@@ -189,8 +199,8 @@ static int run_session(Session *session, Error *error) {
         r = converts ? conversion_commit(&output, error) : output_commit(&output, error);
     if (r >= 0 && output.target && !session->calls.is_refused) {
         invoker_give(&invoker, &output);
-        if (!converts && found >= 0)
-            suggest_report(session);
+        if (found >= 0)
+            print_digest(session, &output, converts);
     }
     return r >= 0 && found < 0 ? error_set(error, found, "%s", unknown.message) : r;
 }
@@ -239,7 +249,7 @@ int verb_record(int argc, char **argv) {
     CLEANUP(array_clear) OptionList cgroups = {0};
     CLEANUP(array_clear) OptionList debug_folders = {0};
     const Option options[] = {
-        {"output", 'o', "FILE", "A snapshot (" RECORD_DEFAULT_PATH "), or FILE.html, .svg or .jfr",
+        {"output", 'o', "FILE", "A snapshot (" RECORD_DEFAULT_PATH "), or .html, .svg or .jfr",
          option_string, &session.output},
         {"frequency", 'F', "HZ", "Samples a second on each CPU (999)", option_frequency,
          &session.config.frequency},
@@ -252,6 +262,8 @@ int verb_record(int argc, char **argv) {
         {"all", 'a', NULL, "The whole machine", option_flag, &all},
         {"duration", 'd', "SPAN", "How long, where there is no command", option_span,
          &session.duration},
+        {"quiet", 'q', NULL, "Do not end with the hottest functions", option_flag,
+         &session.is_quiet},
         {"jvm", 0, "MODE", "Name Java frames by 'auto' or only by 'perf-map'", option_jvm,
          &session.config.unused_runtimes},
         {"lines", 0, "MODE", "Source lines to keep: 'all', 'innermost' or 'none'", option_lines,
@@ -268,6 +280,7 @@ int verb_record(int argc, char **argv) {
         .synopsis = "[OPTION]... -- COMMAND [ARGUMENT]...",
         .description =
             "Profiles a command and its descendants from exec to exit, and exits as it did.\n"
+            "It ends with the program's hottest functions, on standard error.\n"
             "Under sudo the command runs as the invoking user, who owns the file.",
         .examples = "sudo retroprof record -- make -j8\n"
                     "sudo retroprof record --pid 812 -d 30s -o shop.html\n"

@@ -2,6 +2,8 @@
 
 import os
 import pwd
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -146,8 +148,35 @@ def test_frequency_sets_what_a_sample_is_worth(tmp_path):
     assert {sample["value"] for sample in profile.samples()} == {5_000_000}
 
 
+def test_it_ends_with_the_hottest_functions_and_a_command_that_works(tmp_path):
+    command = ["-o", "my profile.rprof", "--", compile_c("chain.c"), 100]
+    result = retroprof("record", *command, cwd=tmp_path)
+    lines = result.stderr.splitlines()
+    assert "chain_leaf" in result.stderr and "chain_leaf" not in result.stdout and len(lines) < 24
+    run(shlex.split(lines[-1]), cwd=tmp_path)
+    assert "chain_leaf" in (tmp_path / "flame.html").read_text()
+    assert "chain_leaf" not in retroprof("record", "--quiet", *command, cwd=tmp_path).stderr
+
+
+def test_it_ends_with_the_waits_too_where_they_were_asked_for(tmp_path):
+    result = retroprof("record", "-e", "wall", "--", "sleep", "0.05", cwd=tmp_path)
+    assert result.stderr.endswith(" --event wall -o flame.html\n")
+
+
+def test_frames_without_names_come_with_the_remedy_and_under_their_own_label(tmp_path):
+    result = retroprof("record", "--", compile_c("chain.c", "-s"), 100, cwd=tmp_path)
+    assert "install its debug symbols" in result.stderr
+    status = retroprof("status", "--store", "retroprof.rprof", cwd=tmp_path).stdout
+    assert re.search(r"Named frames: .*%\n +Unnamed: (?s:.*)no_symbol: ", status)
+
+
+def test_a_recording_without_samples_says_so_and_suggests_no_report(tmp_path):
+    result = retroprof("record", "-e", "alloc", "--", "true", cwd=tmp_path)
+    assert "there are no 'alloc' samples" in result.stderr and "--store" not in result.stderr
+
+
 def test_quickstart_prints_the_top_and_writes_a_flame_graph(tmp_path):
     command = [ROOT / "packaging/quickstart", "--", compile_c("chain.c"), 100]
     result = run(command, cwd=tmp_path, env=os.environ | {"RETROPROF_BUILD": str(BUILD)})
-    assert "chain_leaf" in result.stdout
+    assert "chain_leaf" in result.stdout and len(result.stdout.splitlines()) < 24
     assert "chain_leaf" in (tmp_path / "retroprof.svg").read_text()
