@@ -8,7 +8,8 @@
 
 typedef struct StoreWriter StoreWriter;
 
-/* Creates the folder if need be and locks it. */
+/* Creates the folder if need be and locks it. A flush has written its batch when it returns, which
+ * is what tests and benchmarks need; the daemon uses the next function. */
 int store_writer_open(const char *folder, const StoreLimits *limits, StoreWriter **ret,
                       Error *error);
 /* The same for an event loop: a thread does the writing, so a flush waits for no disk and reports

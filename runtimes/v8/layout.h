@@ -38,8 +38,7 @@ enum v8_string_shape {
     V8_THIN = 5,
 };
 
-#define V8_STRING_HASH_AT 8
-#define V8_STRING_LENGTH_AT 12
+#define V8_STRING_HASH_AT 8    /* the upper half of this word is its length */
 #define V8_STRING_FIRST_AT 16  /* its text, or the string that has the start of that */
 #define V8_STRING_SECOND_AT 24 /* the rest, a slice's offset, or external text */
 
