@@ -1,9 +1,6 @@
 #include "runtimes/plain_instance.h"
 
-#include "base/units.h"
-
-/* Enough to search all the threads that a capture does, and then for the deepest stack. */
-#define ALLOWANCE_PER_SAMPLE (4 * MIB)
+#include "runtimes/remote_capture.h"
 
 typedef struct PlainInstance {
     Instance instance;
@@ -24,8 +21,15 @@ int plain_instance_new(const RuntimeTarget *target, const CaptureLayout *layout,
     return 0;
 }
 
+int plain_instance_attach(LayOutFunction *lay_out, const RuntimeTarget *target,
+                          const RuntimeFile *file, Instance **ret, Error *error) {
+    CaptureLayout layout = {0};
+    int r = lay_out(file, &layout, error);
+    return r < 0 ? r : plain_instance_new(target, &layout, ret, error);
+}
+
 void plain_instance_refresh(Instance *instance, const RuntimeBatch *batch) {
-    instance->memory->allowance = batch->sample_count * ALLOWANCE_PER_SAMPLE;
+    instance->memory->allowance = batch->sample_count * REMOTE_CAPTURE_ALLOWANCE;
 }
 
 void plain_instance_free(Instance *instance) {

@@ -4,7 +4,10 @@
 
 #include "runtimes/runtime.h"
 
-/* For RuntimeOps.attach, with what its lay_out() gave. */
+/* For RuntimeOps.attach. */
+int plain_instance_attach(LayOutFunction *lay_out, const RuntimeTarget *target,
+                          const RuntimeFile *file, Instance **ret, Error *error);
+/* The same for a runtime that adds to what its lay_out() gave. */
 int plain_instance_new(const RuntimeTarget *target, const CaptureLayout *layout, Instance **ret,
                        Error *error);
 void plain_instance_refresh(Instance *instance, const RuntimeBatch *batch);

@@ -2,7 +2,12 @@
  * result is right only for a thread that stands still meanwhile. */
 #pragma once
 
+#include "base/units.h"
 #include "runtimes/runtime.h"
+
+/* The bytes that one capture may read: enough to search all the threads that it does, and then for
+ * the deepest stack. */
+#define REMOTE_CAPTURE_ALLOWANCE (4 * MIB)
 
 typedef struct RemoteCapture {
     /* The caller fills these in. */

@@ -106,6 +106,9 @@ typedef struct CaptureLayout {
     __u64 words[CAPTURE_LAYOUT_WORDS];
 } CaptureLayout;
 
+/* Fails for a version that is not understood. */
+typedef int LayOutFunction(const RuntimeFile *file, CaptureLayout *ret, Error *error);
+
 /* From resolve(): the stack is whole with this frame, and those beyond it are another's. */
 #define RESOLVED_OUTERMOST 1
 
@@ -147,8 +150,7 @@ typedef struct RuntimeOps {
     const char *coroutine_marker; /* the root of a stack that is cut at ROLE_COROUTINES */
     /* A run's first frame is linked before its loop is called, so it may have none yet. */
     bool links_before_loop;
-    /* Fails for a version that is not understood. */
-    int (*lay_out)(const RuntimeFile *file, CaptureLayout *ret, Error *error);
+    LayOutFunction *lay_out;
     /* Appends the name to show, and the source file's whole path. */
     void (*describe)(const struct name_record *record, Buffer *name, Buffer *file);
     /* For one in FOR_EACH_GUEST, which has this in place of lay_out() and of splice_stack().

@@ -5,10 +5,9 @@
 #include "runtimes/python/inspect.h"
 #include "runtimes/python/locks.h"
 #include "runtimes/python/threads.h"
+#include "runtimes/remote_capture.h"
 
 #define MEMORY_LIMIT (256 * KIB)
-/* Enough to search all the threads that a capture does, and then for the deepest stack. */
-#define ALLOWANCE_PER_SAMPLE (4 * MIB)
 
 typedef struct PythonInstance {
     Instance instance;
@@ -67,7 +66,7 @@ static void detach(Instance *instance) {
 static void refresh(Instance *instance, const RuntimeBatch *batch) {
     if (memory(instance) > MEMORY_LIMIT)
         forget(instance);
-    instance->memory->allowance = batch->sample_count * ALLOWANCE_PER_SAMPLE;
+    instance->memory->allowance = batch->sample_count * REMOTE_CAPTURE_ALLOWANCE;
 }
 
 static const char *thread_name(Instance *instance, const ThreadQuery *query) {

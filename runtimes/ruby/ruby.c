@@ -17,9 +17,7 @@ static int lay_out(const RuntimeFile *file, CaptureLayout *ret, Error *error) {
 
 static int attach(const RuntimeTarget *target, const RuntimeFile *file, Instance **ret,
                   Error *error) {
-    CaptureLayout layout = {0};
-    int r = lay_out(file, &layout, error);
-    return r < 0 ? r : plain_instance_new(target, &layout, ret, error);
+    return plain_instance_attach(lay_out, target, file, ret, error);
 }
 
 static bool has_file_name(const char *module) {
