@@ -1,4 +1,4 @@
-runtime_sources = files('captured_names.c', 'code_reader.c', 'idle.c', 'loop_parts.c', 'origin.c', 'plain_instance.c', 'registry.c', 'remote.c', 'remote_capture.c', 'remote_values.c', 'splice.c')
+runtime_sources = files('captured_names.c', 'code_reader.c', 'idle.c', 'loop_parts.c', 'name_text.c', 'origin.c', 'plain_instance.c', 'registry.c', 'remote.c', 'remote_capture.c', 'remote_values.c', 'splice.c')
 subdir('dotnet')
 subdir('hotspot')
 subdir('jruby')

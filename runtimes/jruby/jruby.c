@@ -3,6 +3,7 @@
 #include "runtimes/hotspot/java_name.h"
 #include "runtimes/jruby/loops.h"
 #include "runtimes/jruby/ruby_name.h"
+#include "runtimes/name_text.h"
 
 static const char *append_sent(Buffer *out, const struct sent_text *text) {
     uint16_t units[SENT_TEXT_SIZE];
@@ -11,7 +12,7 @@ static const char *append_sent(Buffer *out, const struct sent_text *text) {
     while (cursor_left(&bytes) >= width)
         units[count++] = cursor_uint(&bytes, width) ?: 0xfffd;
     if (text->is_cut)
-        buffer_append_text(out, "...");
+        buffer_append_text(out, NAME_CUT);
     java_name_utf16(out, units, count);
     return buffer_text(out) ?: "";
 }

@@ -4,9 +4,9 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "runtimes/name_text.h"
 #include "runtimes/perl/layout.h"
 
-#define CUT "..."
 #define EVAL_PATH "(eval)"
 
 typedef struct Text {
@@ -31,7 +31,7 @@ static bool is_utf8(const char *text) {
 static void append_identifier(Buffer *out, const struct sent_text *sent) {
     Text text = text_of(sent);
     if (sent->is_cut)
-        buffer_append_text(out, CUT);
+        buffer_append_text(out, NAME_CUT);
     if (sent->is_cut || is_utf8(text.bytes))
         buffer_append_text(out, text.bytes);
     else
@@ -74,7 +74,7 @@ void perl_describe(const struct name_record *record, Buffer *name, Buffer *file)
     bool is_eval = streq(path.bytes, PERL_EVAL_FILE);
     append_function(name, record);
     buffer_printf(name, " (%s)", is_eval ? "eval" : slash ? slash + 1 : path.bytes);
-    buffer_printf(file, "%s%s", record->texts[SENT_FILE].is_cut ? CUT : "",
+    buffer_printf(file, "%s%s", record->texts[SENT_FILE].is_cut ? NAME_CUT : "",
                   is_eval ? EVAL_PATH : path.bytes);
 }
 

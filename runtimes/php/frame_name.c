@@ -1,17 +1,9 @@
 #include "runtimes/php/frame_name.h"
 
-#define CUT "..."
+#include "runtimes/name_text.h"
+
 #define CLOSURE "{closure}"
 #define TOP_LEVEL "{main}"
-
-/* Up to a NUL, behind which an anonymous class has the place where it was declared. */
-static const char *append_sent(Buffer *out, const struct sent_text *text) {
-    if (text->is_cut)
-        buffer_append_text(out, CUT);
-    const char *bytes = (const char *)text->bytes;
-    buffer_append(out, bytes, strnlen(bytes, MIN(text->size, SENT_TEXT_SIZE)));
-    return buffer_text(out) ?: "";
-}
 
 /* A closure's name has its namespace before 8.4, and from then on its path and line, which change
  * with each release of the program. No other name has a brace. */
@@ -21,10 +13,12 @@ static const char *short_function(const char *function) {
 
 void php_describe(const struct name_record *record, Buffer *name, Buffer *file) {
     CLEANUP(buffer_clear) Buffer function = {0};
-    const char *path = append_sent(file, &record->texts[SENT_FILE]);
-    if (append_sent(name, &record->texts[SENT_HINT])[0])
+    const char *path = name_append_sent(file, &record->texts[SENT_FILE]);
+    /* An anonymous class has the place where it was declared behind a NUL, so that is left out. */
+    if (name_append_sent(name, &record->texts[SENT_HINT])[0])
         buffer_append_text(name, "::");
-    buffer_append_text(name, short_function(append_sent(&function, &record->texts[SENT_FUNCTION])));
+    buffer_append_text(name,
+                       short_function(name_append_sent(&function, &record->texts[SENT_FUNCTION])));
     const char *slash = strrchr(path, '/');
     if (path[0])
         buffer_printf(name, " (%s)", slash ? slash + 1 : path);

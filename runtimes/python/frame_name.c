@@ -2,8 +2,8 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "runtimes/name_text.h"
 
-#define CUT "..."
 #define PERF_MAP_PREFIX "py::"
 
 void python_append_text(Buffer *out, const uint8_t *bytes, size_t size, size_t width) {
@@ -15,13 +15,6 @@ void python_append_text(Buffer *out, const uint8_t *bytes, size_t size, size_t w
         else
             text_append_code_point(out, point == 0 || point > 0x10ffff ? 0xfffd : point);
     }
-}
-
-static const char *after_last(const char *text, const char *part) {
-    const char *last = NULL;
-    for (const char *at = text; (at = strstr(at, part)); at++)
-        last = at + strlen(part);
-    return last;
 }
 
 /* What follows the folder of installed packages, or NULL. */
@@ -67,7 +60,7 @@ const char *python_short_file(const char *path, const char *module) {
 
 static const char *append_sent(Buffer *out, const struct sent_text *text) {
     if (text->is_cut)
-        buffer_append_text(out, CUT);
+        buffer_append_text(out, NAME_CUT);
     python_append_text(out, text->bytes, MIN(text->size, SENT_TEXT_SIZE), text->width);
     return buffer_text(out) ?: "";
 }

@@ -3,18 +3,11 @@
 #include <ctype.h>
 
 #include "runtimes/jruby/ruby_name.h"
+#include "runtimes/name_text.h"
 
-#define CUT "..."
 #define IN_C " (C)"
 #define INTERNAL "<internal:"
 #define EVAL "(eval"
-
-static const char *after_last(const char *text, const char *part) {
-    const char *last = NULL;
-    for (const char *at = text; (at = strstr(at, part)); at++)
-        last = at + strlen(part);
-    return last;
-}
 
 static const char *after(const char *text, const char *part) {
     const char *at = text ? strstr(text, part) : NULL;
@@ -62,19 +55,11 @@ static void append_label(Buffer *out, const char *label) {
     buffer_append_text(out, streq(name, "<top (required)>") ? "<main>" : name);
 }
 
-static const char *append_sent(Buffer *out, const struct sent_text *text) {
-    if (text->is_cut)
-        buffer_append_text(out, CUT);
-    const char *bytes = (const char *)text->bytes;
-    buffer_append(out, bytes, strnlen(bytes, MIN(text->size, (uint32_t)SENT_TEXT_SIZE)));
-    return buffer_text(out) ?: "";
-}
-
 void ruby_describe(const struct name_record *record, Buffer *name, Buffer *file) {
     CLEANUP(buffer_clear) Buffer label = {0};
-    append_label(name, append_sent(&label, &record->texts[SENT_FUNCTION]));
+    append_label(name, name_append_sent(&label, &record->texts[SENT_FUNCTION]));
     name->failed |= label.failed;
-    const char *path = append_sent(file, &record->texts[SENT_FILE]);
+    const char *path = name_append_sent(file, &record->texts[SENT_FILE]);
     if (record->texts[SENT_FILE].hash == 0) {
         buffer_append_text(name, IN_C);
         return;

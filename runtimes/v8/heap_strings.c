@@ -1,8 +1,8 @@
 #include "runtimes/v8/heap_strings.h"
 
 #include "base/text.h"
+#include "runtimes/name_text.h"
 
-#define CUT "..."
 #define MAX_PIECES 64
 #define MAX_STEPS 256
 #define REPLACEMENT 0xfffd
@@ -119,9 +119,9 @@ bool v8_append_string(V8Heap *heap, uint64_t string, size_t limit, V8TextPart pa
     if (!read_whole(&reading, (Piece){string, part == V8_KEEP_END ? length - count : 0, count}))
         return false;
     if (count < length && part == V8_KEEP_END)
-        buffer_append_text(out, CUT);
+        buffer_append_text(out, NAME_CUT);
     append_units(&reading, out);
     if (count < length && part == V8_KEEP_START)
-        buffer_append_text(out, CUT);
+        buffer_append_text(out, NAME_CUT);
     return true;
 }
