@@ -2,6 +2,7 @@
 #include "base/protobuf.h"
 #include "cli/push/protocol.h"
 #include "cli/push/series.h"
+#include "formats/label_lines.h"
 #include "formats/pprof.h"
 
 /* Field numbers of push.proto. */
@@ -38,12 +39,10 @@ static PushSize size(const PushProfile *profile) {
 static void put_series(const char *labels, const Buffer *profile, Buffer *request) {
     CLEANUP(buffer_clear) Buffer series = {0};
     CLEANUP(buffer_clear) Buffer inner = {0};
-    while (*labels) {
-        size_t key = strcspn(labels, "="), line = strcspn(labels, "\n");
-        protobuf_bytes(&inner, LABEL_NAME, labels, key);
-        protobuf_bytes(&inner, LABEL_VALUE, labels + key + 1, line - key - 1);
+    for (LabelLine label; label_lines_next(&labels, &label);) {
+        protobuf_bytes(&inner, LABEL_NAME, label.key, label.key_length);
+        protobuf_bytes(&inner, LABEL_VALUE, label.value, label.value_length);
         protobuf_move(&series, SERIES_LABELS, &inner);
-        labels += line + 1;
     }
     protobuf_bytes(&inner, SAMPLE_RAW_PROFILE, profile->bytes.items, profile->bytes.count);
     protobuf_move(&series, SERIES_SAMPLES, &inner);

@@ -2,6 +2,7 @@
 
 #include "base/protobuf.h"
 #include "base/text.h"
+#include "formats/label_lines.h"
 #include "formats/otlp/fields.h"
 #include "formats/service_name.h"
 #include "query/cgroup_path.h"
@@ -42,12 +43,10 @@ bool otlp_resource_has_key(const char *key) {
 void otlp_resource_encode(const char *lines, Buffer *message) {
     CLEANUP(buffer_clear) Buffer pair = {0};
     CLEANUP(buffer_clear) Buffer value = {0};
-    while (*lines) {
-        size_t key = strcspn(lines, "="), line = strcspn(lines, "\n");
-        protobuf_bytes(&pair, KEY_VALUE_KEY, lines, key);
-        protobuf_bytes(&value, ANY_VALUE_STRING, lines + key + 1, line - key - 1);
+    for (LabelLine label; label_lines_next(&lines, &label);) {
+        protobuf_bytes(&pair, KEY_VALUE_KEY, label.key, label.key_length);
+        protobuf_bytes(&value, ANY_VALUE_STRING, label.value, label.value_length);
         protobuf_move(&pair, KEY_VALUE_VALUE, &value);
         protobuf_move(message, RESOURCE_ATTRIBUTES, &pair);
-        lines += line + 1;
     }
 }
