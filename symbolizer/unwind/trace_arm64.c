@@ -1,4 +1,4 @@
-#include "symbolizer/unwind/trace_arm64.h"
+#include "symbolizer/unwind/trace.h"
 
 #include "base/units.h"
 #include "symbolizer/unwind/row_arm64.h"

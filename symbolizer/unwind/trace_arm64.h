@@ -1,9 +1,5 @@
-/* Follows one function along every branch, keeping track of its frame. It is believed only if that
- * adds up: paths that meet agree, and each return finds sp and x30 as they were on entry.
- *
- * Two things cannot be followed. A call may not return, so what comes after one is visited last,
- * and is not believed over any other path. A jump through a table may lead anywhere, so the holes
- * that are left in the function are taken for its targets. */
+/* The state of a trace (trace.h) on arm64. It is believed only if paths that meet agree, and each
+ * return finds sp and x30 as they were on entry. */
 #pragma once
 
 #include "arch/arm64/instruction.h"
@@ -40,21 +36,6 @@ typedef struct Trace {
     bool is_sound, has_exit, out_of_memory;
     size_t budget; /* instructions that may still be read, of all functions together */
 } Trace;
-
-/* Clear the trace even if this fails. */
-int trace_init(Trace *trace, size_t budget);
-void trace_clear(Trace *trace);
-
-/* Follows the function at the start of `code`. Returns whether the trace can be believed. */
-bool trace_function(Trace *trace, uint64_t address, Cursor code, bool is_bounded);
-
-/* If so, these add its rules, and tell where the next function may start: in the first hole that
- * is more than padding, or at the end. */
-void trace_add_rules(const Trace *trace, Rules *rules);
-size_t trace_first_hole(const Trace *trace);
-
-/* If not: the offset that follows the first instruction which does not run on. */
-size_t trace_next_dead_end(Trace *trace);
 
 /* Whether the row is that of a function's first instruction. */
 static inline bool row_is_frameless(struct unwind_row row) {

@@ -1,4 +1,4 @@
-#include "symbolizer/unwind/trace_x86_64.h"
+#include "symbolizer/unwind/trace.h"
 
 #include "base/units.h"
 

@@ -1,10 +1,6 @@
-/* Follows one function along every branch, keeping track of the stack's depth. It is believed only
- * if that adds up: every byte decodes, paths that meet agree, and each return finds the stack as it
- * was on entry. Data, and code entered in the middle of a frame, rarely pass that test.
- *
- * Two things cannot be followed. A call may not return, so what comes after one is visited last,
- * and is not believed over any other path. A jump through a table may lead anywhere, so the holes
- * that are left in the function are taken for its targets. */
+/* The state of a trace (trace.h) on x86-64. It is believed only if every byte decodes, paths that
+ * meet agree, and each return finds the stack as it was on entry. Data, and code entered in the
+ * middle of a frame, rarely pass that test. */
 #pragma once
 
 #include "symbolizer/unwind/frame_state_x86_64.h"
@@ -32,21 +28,6 @@ typedef struct Trace {
     bool is_sound, has_return, out_of_memory;
     size_t budget; /* instructions that may still be read, of all functions together */
 } Trace;
-
-/* Clear the trace even if this fails. */
-int trace_init(Trace *trace, size_t budget);
-void trace_clear(Trace *trace);
-
-/* Follows the function at the start of `code`. Returns whether the trace can be believed. */
-bool trace_function(Trace *trace, uint64_t address, Cursor code, bool is_bounded);
-
-/* If so, these add its rules, and tell where the next function may start: in the first hole that
- * is more than padding, or at the end. */
-void trace_add_rules(const Trace *trace, Rules *rules);
-size_t trace_first_hole(const Trace *trace);
-
-/* If not: the offset that follows the first instruction which does not run on. */
-size_t trace_next_dead_end(Trace *trace);
 
 /* Whether the row is that of a function's first instruction. */
 static inline bool row_is_frameless(struct unwind_row row) {
