@@ -24,6 +24,7 @@ store = declare_dependency(
       'seal.c',
       'sealed_parts.c',
       'segment.c',
+      'segment_content.c',
       'sink.c',
       'subset.c',
       'sum.c',
