@@ -1,5 +1,6 @@
 /* The sink that keeps a rolling folder: folder.c writes it, folder_room.c keeps it within its
- * limits, and folder_sums.c plans its sums. Only they include this.
+ * limits, folder_sums.c plans its sums, and folder_rewrite.c runs the rewrites that those two ask
+ * for. Only they include this.
  *
  * - The catalogue has every file, and the journal being written is its last. Their sizes and the
  *   room promised to the one rewrite that may be running stay within the cap.
@@ -58,8 +59,6 @@ static inline size_t folder_closed_files(const Folder *folder) {
 
 /* Deletes the file and its entry. */
 void folder_delete_file(Folder *folder, CatalogEntry *entry);
-/* Stops the rewrite, if there is one, and waits for it. */
-void folder_cancel_rewrite(Folder *folder);
 /* Returns whether the journal may grow by `extra`. */
 bool folder_make_room(Folder *folder, uint64_t extra);
 /* On a full disk. Returns whether it deleted anything. */
@@ -68,6 +67,14 @@ bool folder_free_disk(Folder *folder);
 void folder_apply_limits(Folder *folder);
 /* At the end: seals all, and thins for a few seconds more if the store is shrinking. */
 void folder_settle(Folder *folder);
+
+/* Starts what the caller has described in `rewrite`. None may be under way. */
+void folder_start_rewrite(Folder *folder);
+/* Returns the rewrite's result, or 0 if there is none. It removes the entry of a journal that held
+ * no whole batch. */
+int folder_await_rewrite(Folder *folder);
+/* Stops the rewrite, if there is one, and waits for it. */
+void folder_cancel_rewrite(Folder *folder);
 
 /* Lists the sums, and deletes those that no longer hold. */
 int folder_load_sums(Folder *folder);

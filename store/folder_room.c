@@ -1,46 +1,15 @@
-/* Seals, thins and deletes a folder's files. store/folder_parts.h has the rules. */
-#include <malloc.h>
-#include <sys/resource.h>
+/* Decides which of a folder's files to seal, thin or delete, and when.
+ * store/folder_parts.h has the rules. */
 #include <sys/statvfs.h>
 
 #include "base/file.h"
 #include "base/log.h"
 #include "store/folder_parts.h"
 #include "store/forecast.h"
-#include "store/sum_writer.h"
 
 #define MAX_CATCH_UP (3 * NSEC_PER_SEC)
 /* No more than one part in this many of the cap is deleted to make a sum. */
 #define MAX_SUM_SHARE 32
-
-static int write_draft(Rewrite *rewrite, const char *name, int output) {
-    if (rewrite->sum.level > 0)
-        return sum_write(rewrite->folder_fd, &rewrite->inputs, output, &rewrite->options,
-                         &rewrite->failed_input);
-    CLEANUP(closep) int input = openat(rewrite->folder_fd, name, O_RDONLY | O_CLOEXEC);
-    return input < 0 ? negative_errno() : seal_file(input, output, &rewrite->options);
-}
-
-static int rewrite_file(void *argument) {
-    Rewrite *rewrite = argument;
-    /* A backlog can take many minutes of CPU time, which must not have the recorder's priority. */
-    if (rewrite->is_backlog && gettid() != getpid() && getpriority(PRIO_PROCESS, gettid()) < 0)
-        (void)setpriority(PRIO_PROCESS, gettid(), 0);
-    malloc_trim(0); /* what the journal's tables took would stay resident beside ours */
-    StoreFileName name =
-        rewrite->sum.level > 0 ? sum_file_name(&rewrite->sum) : store_file_name(rewrite->number);
-    CLEANUP(closep)
-    int output = openat(rewrite->folder_fd, STORE_UNFINISHED_NAME,
-                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_FILE_MODE);
-    int r = output < 0 ? negative_errno() : write_draft(rewrite, name.text, output);
-    malloc_trim(0); /* or the heap would keep its peak */
-    if (r == 0 && (fsync(output) < 0 || renameat(rewrite->folder_fd, STORE_UNFINISHED_NAME,
-                                                 rewrite->folder_fd, name.text) < 0))
-        r = negative_errno();
-    if (r < 0)
-        (void)unlinkat(rewrite->folder_fd, STORE_UNFINISHED_NAME, 0);
-    return r;
-}
 
 void folder_delete_file(Folder *folder, CatalogEntry *entry) {
     StoreFileName name = store_file_name(entry->number);
@@ -48,41 +17,6 @@ void folder_delete_file(Folder *folder, CatalogEntry *entry) {
     if (unlinkat(folder->fd, name.text, 0) < 0 && errno != ENOENT)
         log_warning_errno(negative_errno(), "cannot delete %s/%s: %m", folder->path, name.text);
     catalog_remove(&folder->catalog, entry);
-}
-
-/* Returns the rewrite's result. It removes the entry of a journal that held no whole batch. */
-static int await_rewrite(Folder *folder) {
-    if (!folder->rewriting.is_started)
-        return 0;
-    int r = task_wait(&folder->rewriting);
-    folder->may_lack_sums = true;
-    if (folder->rewrite.sum.level > 0) {
-        folder_note_sum(folder, &folder->rewrite, r);
-        return is_disk_full(r) ? 0 : r; /* which is not worth any history */
-    }
-    CatalogEntry *entry = catalog_find(&folder->catalog, folder->rewrite.number);
-    StoreFileName name = store_file_name(folder->rewrite.number);
-    if (!entry) { /* someone removed it meanwhile, and the rewrite may have brought it back */
-        (void)unlinkat(folder->fd, name.text, 0);
-    } else if (r == 0) {
-        catalog_entry_refresh(entry, folder->fd);
-        if (entry->size == 0)
-            folder_delete_file(folder, entry);
-    } else if (r == -ENOENT) {
-        /* Someone removed the draft, which is made again, or the file, which a check will count. */
-        entry->is_stuck = faccessat(folder->fd, name.text, F_OK, 0) < 0;
-    } else if (!is_disk_full(r) && r != -ECANCELED && r != -ENOMEM) {
-        entry->is_stuck = true;
-        log_warning_errno(r, "%s/%s stays as it is, since it cannot be %s: %s", folder->path,
-                          name.text, folder->rewrite.options.thin ? "thinned" : "sealed",
-                          r == -EBADMSG ? "it is damaged" : strerror(-r));
-    }
-    return r;
-}
-
-void folder_cancel_rewrite(Folder *folder) {
-    atomic_store(&folder->rewrite.stop, true);
-    (void)await_rewrite(folder);
 }
 
 /* What counts against allowed(). */
@@ -216,18 +150,15 @@ static uint64_t room_to_rewrite(const CatalogEntry *entry) {
     return retention_charge(entry->size + entry->size / 4 + KIB);
 }
 
-static void start_rewrite(Folder *folder, const CatalogEntry *entry) {
+static void seal_or_thin(Folder *folder, const CatalogEntry *entry) {
     Rewrite *rewrite = &folder->rewrite;
-    rewrite->folder_fd = folder->fd;
     rewrite->number = entry->number;
     rewrite->sum = (SumFile){0};
     folder_delete_sums_of(folder, entry->number, entry->number, 0);
     rewrite->is_backlog = folder->is_shrinking;
     rewrite->options = (SealOptions){.thin = entry->header.flags & SEGMENT_SEALED,
-                                     .max_size = room_to_rewrite(entry),
-                                     .stop = &rewrite->stop};
-    atomic_store(&rewrite->stop, false);
-    task_start(&folder->rewriting, rewrite_file, rewrite);
+                                     .max_size = room_to_rewrite(entry)};
+    folder_start_rewrite(folder);
 }
 
 /* A full store deletes its oldest files for a sum's room, but never shrinks for it. */
@@ -251,12 +182,10 @@ static void start_sum(Folder *folder) {
          !catalog_find(&folder->catalog, rewrite->inputs.items->first)))
         return;
     const SumFile *first = rewrite->inputs.items, *last = first + rewrite->inputs.count - 1;
-    rewrite->folder_fd = folder->fd;
     rewrite->sum = (SumFile){first->first, last->last, .level = first->level + 1};
     rewrite->is_backlog = true;
-    rewrite->options = (SealOptions){.max_size = room, .stop = &rewrite->stop};
-    atomic_store(&rewrite->stop, false);
-    task_start(&folder->rewriting, rewrite_file, rewrite);
+    rewrite->options = (SealOptions){.max_size = room};
+    folder_start_rewrite(folder);
 }
 
 /* A store that is shrinking thins even its newest files, until a journal and its sealing fit. */
@@ -283,7 +212,7 @@ static void make_room_and_rewrite(Folder *folder, const CatalogEntry *entry) {
         else
             start_shrinking(folder);
     }
-    start_rewrite(folder, catalog_find(&folder->catalog, number));
+    seal_or_thin(folder, catalog_find(&folder->catalog, number));
 }
 
 /* One from under a higher cap. The next flush ends it, and then it can shrink too. */
@@ -327,7 +256,7 @@ static void catch_up(Folder *folder, uint64_t extra) {
                 start_shrinking(folder);
             return;
         }
-        if (lacks_resources(await_rewrite(folder)))
+        if (lacks_resources(folder_await_rewrite(folder)))
             return;
     }
 }
@@ -381,7 +310,7 @@ static bool disk_has_room(const Folder *folder) {
 }
 
 void folder_apply_limits(Folder *folder) {
-    int r = task_is_running(&folder->rewriting) ? 0 : await_rewrite(folder);
+    int r = task_is_running(&folder->rewriting) ? 0 : folder_await_rewrite(folder);
     meet_new_limits(folder);
     bool has_freed = is_disk_full(r) && folder_free_disk(folder);
     if (!is_disk_full(r) && folder->used_when_full > 0 && disk_has_room(folder))
@@ -400,15 +329,16 @@ void folder_settle(Folder *folder) {
     nsec_t deadline = clock_now(CLOCK_MONOTONIC) + MAX_CATCH_UP;
     meet_new_limits(folder);
     while (folder->is_shrinking && clock_now(CLOCK_MONOTONIC) < deadline &&
-           task_wait_until(&folder->rewriting, deadline) && !lacks_resources(await_rewrite(folder)))
+           task_wait_until(&folder->rewriting, deadline) &&
+           !lacks_resources(folder_await_rewrite(folder)))
         (void)start_next_rewrite(folder);
 
     if (folder->rewrite.options.thin || folder->rewrite.sum.level > 0)
         folder_cancel_rewrite(folder);
-    (void)await_rewrite(folder);
+    (void)folder_await_rewrite(folder);
     for (const CatalogEntry *entry; (entry = next_to_seal(folder));) {
         make_room_and_rewrite(folder, entry);
-        if (lacks_resources(await_rewrite(folder)))
+        if (lacks_resources(folder_await_rewrite(folder)))
             break;
     }
     uint64_t size = retention_used(&folder->catalog);

@@ -9,6 +9,7 @@ store = declare_dependency(
       'checksums.c',
       'column_set.c',
       'folder.c',
+      'folder_rewrite.c',
       'folder_room.c',
       'folder_sums.c',
       'forecast.c',
