@@ -14,6 +14,7 @@ store = declare_dependency(
       'folder_sums.c',
       'forecast.c',
       'format.c',
+      'frame_order.c',
       'interner.c',
       'layout.c',
       'listing.c',

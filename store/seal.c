@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "store/frame_order.h"
 #include "store/sealed_parts.h"
 #include "store/thinning.h"
 

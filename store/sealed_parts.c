@@ -1,7 +1,7 @@
 #include "store/sealed_parts.h"
 
 #include "base/file.h"
-#include "store/totals.h"
+#include "store/frame_order.h"
 
 static int compare_frame_ids(const void *left, const void *right, void *frames) {
     const Frame *frame = frames;

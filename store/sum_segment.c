@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "store/frame_order.h"
 #include "store/sealed_parts.h"
 #include "store/sum.h"
 

@@ -1,5 +1,7 @@
 #include "store/totals.h"
 
+#include "store/frame_order.h"
+
 enum {
     MAX_SCOPE_ENTRIES = 327000,
     MAX_ENTRIES = 81000,
@@ -9,34 +11,6 @@ enum {
 
 /* In `by_scope`, the entry that counts a scope's samples. */
 #define DETAIL_SAMPLES UINT32_MAX
-
-static int compare_texts(const char *a, const char *b) {
-    if (a == b)
-        return 0;
-    return a && b ? strcmp(a, b) : COMPARE(!!a, !!b);
-}
-
-/* A name is one function in every build of its module. An address is not. */
-static int compare_functions(const Frame *a, const Frame *b) {
-    int order = compare_texts(a->module, b->module);
-    order = order ?: COMPARE(a->kind == FRAME_KERNEL, b->kind == FRAME_KERNEL);
-    order = order ?: compare_texts(a->name, b->name);
-    if (order != 0 || a->name)
-        return order;
-    return compare_texts(a->build_id, b->build_id) ?: COMPARE(a->address, b->address);
-}
-
-bool frames_are_one_function(const Frame *a, const Frame *b) {
-    return compare_functions(a, b) == 0;
-}
-
-int frame_compare(const Frame *a, const Frame *b) {
-    int order = compare_functions(a, b) ?: COMPARE(a->is_inlined, b->is_inlined);
-    order = order ?: compare_texts(a->build_id, b->build_id) ?: COMPARE(a->kind, b->kind);
-    order = order ?: compare_texts(a->source_file, b->source_file);
-    order = order ?: COMPARE(a->built_at, b->built_at) ?: COMPARE(a->start_line, b->start_line);
-    return order ?: COMPARE(a->source_line, b->source_line);
-}
 
 static int find_first_alike(const Segment *segment, bool by_process, uint32_t *first_of) {
     CLEANUP(table_clear) Table firsts = TABLE_OF(Source, uint32_t);
@@ -292,7 +266,7 @@ int totals_write_functions(Totals *totals, Batch *batch) {
         return -ENOMEM;
     for (size_t i = 1; i < frame_count; i++)
         summer.function_of[i] =
-            compare_functions(&frames[i - 1], &frames[i]) == 0 ? summer.function_of[i - 1] : i;
+            frames_are_one_function(&frames[i - 1], &frames[i]) ? summer.function_of[i - 1] : i;
 
     for (size_t i = 0; i < table->count; i++) {
         const TotalKey *key = table_key(table, order[i]);

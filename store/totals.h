@@ -44,10 +44,6 @@ int totals_write_functions(Totals *totals, Batch *batch);
 int totals_write_minutes(Totals *totals, Batch *batch);
 int totals_write_stacks(Totals *totals, Batch *batch);
 
-/* Orders frames by module and name, so that those of one function are neighbours. */
-int frame_compare(const Frame *a, const Frame *b);
-bool frames_are_one_function(const Frame *a, const Frame *b);
-
 /* The pieces that store/sum_segment.c shares. A table has Sums by TotalKey. */
 
 Sums sums_of(const Row *row, const EventType *event);
