@@ -7,6 +7,7 @@ recorder_sources = files(
   'recorder.c',
   'recorder_memory.c',
   'recorder_run.c',
+  'recorder_settings.c',
 )
 subdir('kernel')
 subdir('processes')

@@ -3,7 +3,6 @@
 
 #include <malloc.h>
 #include <pwd.h>
-#include <strings.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
@@ -33,34 +32,6 @@
     (CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_SYS_PTRACE) | \
      CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_CHECKPOINT_RESTORE) |       \
      CAPABILITY(CAP_SYSLOG) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_KILL))
-
-int recorder_parse_frequency(const char *text, unsigned *ret, Error *error) {
-    uint64_t frequency;
-    if (parse_unsigned(text, FREQUENCY_MAX, &frequency) < 0 || frequency == 0)
-        return error_set(error, -EINVAL, "'%s' is no frequency; give samples a second, 1 to %d",
-                         text, FREQUENCY_MAX);
-    *ret = frequency;
-    return 0;
-}
-
-int recorder_parse_lines_mode(const char *text, LinesMode *ret, Error *error) {
-    static const char *const names[] = {
-        [KEEP_INNERMOST_LINES] = "innermost", [KEEP_ALL_LINES] = "all", [KEEP_NO_LINES] = "none"};
-    for (size_t mode = 0; mode < ELEMENTSOF(names); mode++)
-        if (strcasecmp(text, names[mode]) == 0) {
-            *ret = (LinesMode)mode;
-            return 0;
-        }
-    return error_set(error, -EINVAL, "'%s' is none of innermost, all and none", text);
-}
-
-int recorder_parse_jvm_mode(const char *text, unsigned *unused_runtimes, Error *error) {
-    if (strcasecmp(text, "auto") != 0 && strcasecmp(text, "perf-map") != 0)
-        return error_set(error, -EINVAL,
-                         "'%s' is no way to name Java frames; give auto or perf-map", text);
-    *unused_runtimes = strcasecmp(text, "auto") == 0 ? 0 : RUNTIME_BIT(RUNTIME_HOTSPOT);
-    return 0;
-}
 
 /* The service's cache folder, or else the effective user's: under sudo, $HOME may be another's. */
 static char *index_cache_folder(void) {

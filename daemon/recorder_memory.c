@@ -108,13 +108,6 @@ static const Holding holdings[] = {
 
 _Static_assert(ELEMENTSOF(holdings) <= MEMORY_CAP_MAX_HOLDINGS, "each has a state");
 
-int recorder_parse_max_memory(const char *text, uint64_t *ret, Error *error) {
-    if (parse_size(text, ret) < 0 || *ret < MAX_MEMORY_LEAST)
-        return error_set(error, -EINVAL, "'%s' is no size of %s or more; give one such as 56M",
-                         text, format_size(MAX_MEMORY_LEAST).text);
-    return 0;
-}
-
 int recorder_start_memory_cap(Recorder *recorder, Error *error) {
     int r = own_memory_open(&recorder->memory);
     if (r < 0)
