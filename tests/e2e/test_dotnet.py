@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 
 from support import Cgroup, Daemon, cpu_at, wait_for
-from support.amounts import printed_amounts
-from support.chance import assert_share
 from support.dotnet import (
     BURN,
     DEFAULT,
@@ -26,7 +24,7 @@ from support.dotnet import (
 )
 from support.environment import ROOT
 from support.matrix import one_by_default
-from support.runtimes import await_samples, finish
+from support.runtimes import assert_known_split, await_samples, finish
 from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under
 
 MAIN = "Shop.Scenes.Main"
@@ -170,16 +168,9 @@ def test_a_single_file_program(tmp_path, cgroup, version):
 @pytest.mark.parametrize("version", LIVE)
 def test_a_known_split(tmp_path, cgroup, version, compiler):
     parts = in_scenes("ThreeQuarters", "OneQuarter")
-    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
-        with cgroup.background(scenes(version, "Split", settings=[compiler])) as process:
-            await_samples(daemon, parts[1:], 2000)
-            spent = printed_amounts(finish(process))
-        daemon.stop()
-    stacks = daemon.stacks()
-    heavy, light = (len(under(stacks, part)) for part in parts)
-    truth = spent["ThreeQuarters"] / sum(spent.values())
-    # The first round's time includes compiling its methods.
-    assert_share(heavy, heavy + light, truth, within=0.03, bias=0.004)
+    assert_known_split(
+        tmp_path, cgroup, scenes(version, "Split", settings=[compiler]), parts, "ThreeQuarters"
+    )
 
 
 @pytest.mark.parametrize("version", LIVE)

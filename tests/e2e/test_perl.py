@@ -2,13 +2,12 @@
 
 import re
 import shutil
-import signal
 
 import pytest
 
-from support import Cgroup, Daemon, cpu_at, wait_for
-from support.amounts import printed_amounts
-from support.chance import assert_rare, assert_share
+from support import Cgroup, Daemon, wait_for
+from support.binutils import overwrite_constant
+from support.chance import assert_rare
 from support.lines import without_lines
 from support.perl import (
     BURN,
@@ -21,9 +20,8 @@ from support.perl import (
     perl_frames,
     scenes,
 )
-from support.process import run
-from support.runtimes import await_samples, finish
-from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under
+from support.runtimes import assert_known_split, await_samples, finish, record_unread, record_until
+from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under, whole_stacks
 
 MAIN = [TOP_LEVEL, *in_scenes("play")]
 TOTAL = "Shop::Cart::total (Cart.pm)"
@@ -78,15 +76,6 @@ def medley(request, tmp_path_factory):
             finish(process)
         daemon.stop()
     return daemon.samples(), daemon
-
-
-def whole_stacks(samples, *functions):
-    """That few are not whole and named has a test of its own."""
-    stacks = [s["stack"] for s in samples if not {"[incomplete]", "[unknown]"} & set(s["stack"])]
-    for function in functions:
-        stacks = under(stacks, function)
-    assert stacks, f"no whole stack has {functions}"
-    return stacks
 
 
 def assert_perl_stacks(stacks, expected):
@@ -156,31 +145,16 @@ class TestScenes:
         assert stacks and all(perl_frames(stack) == stack for stack in stacks), summary(stacks)
 
 
-def record(tmp_path, cgroup, command, functions, count):
-    """Returns the stacks, and what the command printed."""
-    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
-        with cgroup.background(command) as process:
-            await_samples(daemon, functions, count)
-            output = finish(process)
-        daemon.stop()
-    return daemon.stacks(), output
-
-
 @pytest.mark.parametrize("version", LIVE)
 def test_a_known_split(tmp_path, cgroup, version):
     parts = in_scenes("three_quarters", "one_quarter")
-    stacks, output = record(tmp_path, cgroup, scenes(version, "known_split"), parts[1:], 2000)
-    spent = printed_amounts(output)
-    heavy, light = (len(under(stacks, part)) for part in parts)
-    truth = spent["three_quarters"] / sum(spent.values())
-    # The samples leave out the start, which ends within a round.
-    assert_share(heavy, heavy + light, truth, within=0.03, bias=0.004)
+    assert_known_split(tmp_path, cgroup, scenes(version, "known_split"), parts)
 
 
 @pytest.mark.parametrize("version", LIVE)
 def test_calls_that_are_caught_while_they_begin_or_end(tmp_path, cgroup, version):
     scene, block, tiny = in_scenes("brief_calls", "__ANON__", "tiny")
-    stacks, _ = record(tmp_path, cgroup, scenes(version, "brief_calls"), [scene], 3000)
+    stacks, _ = record_until(tmp_path, cgroup, scenes(version, "brief_calls"), [scene], 3000)
     stacks = under(stacks, scene)
     broken = [stack for stack in stacks if not is_whole(stack) or "[unknown]" in stack]
     assert_rare(len(broken), len(stacks), rate=0.003, within=0.01, note=summary(broken))
@@ -191,7 +165,7 @@ def test_calls_that_are_caught_while_they_begin_or_end(tmp_path, cgroup, version
 @pytest.mark.parametrize("version", LIVE)
 def test_each_thread_has_its_own_frames(tmp_path, cgroup, version):
     in_thread, starter = in_scenes("in_thread", "thread")
-    stacks, _ = record(tmp_path, cgroup, scenes(version, "thread"), [in_thread], 200)
+    stacks, _ = record_until(tmp_path, cgroup, scenes(version, "thread"), [in_thread], 200)
     others = [stack for stack in under(stacks, in_thread) if BURN in stack]
     assert_nearly_all(others, lambda s: "[unknown]" not in s, rate=0.001, within=0.05)
     assert_perl_stacks([s for s in others if "[unknown]" not in s], [in_thread, BURN])
@@ -205,7 +179,7 @@ def test_each_thread_has_its_own_frames(tmp_path, cgroup, version):
 def test_a_shared_variable_is_under_its_user(tmp_path, cgroup, version):
     """threads::shared switches to an interpreter of its own for each access."""
     chain = [*MAIN, *in_scenes("shared_hash")]
-    stacks, _ = record(tmp_path, cgroup, scenes(version, "shared_hash"), chain[-1:], 3000)
+    stacks, _ = record_until(tmp_path, cgroup, scenes(version, "shared_hash"), chain[-1:], 3000)
     stacks = [stack for stack in under(stacks, "perl_run") if "[unknown]" not in stack]
     broken = [stack for stack in stacks if not is_whole(stack) or TOP_LEVEL not in stack]
     assert_rare(len(broken), len(stacks), rate=0.003, within=0.01, note=summary(broken))
@@ -230,14 +204,7 @@ def test_a_script_that_is_gone_before_its_samples_are_read(tmp_path, cgroup):
         # The waits come first: they give way once the stopped daemon's ring fills up.
         "start(); rest() for 1 .. 5; work();\n"
     )
-    flags = ["--frequency", 999, "--events", "cpu,off-cpu"]
-    with Daemon(tmp_path / "store", cgroup, *flags) as daemon:
-        with cgroup.background([interpreter(), script]) as process:
-            await_samples(daemon, ["main::start (brief.pl)"], 1)
-            daemon.await_walks_in_bpf()
-            daemon.process.send_signal(signal.SIGSTOP)
-            finish(process)
-        daemon.process.send_signal(signal.SIGCONT)
+    daemon = record_unread(tmp_path, cgroup, [interpreter(), script], "main::start (brief.pl)")
     assert under(daemon.stacks(), "main::work (brief.pl)")
     assert under(daemon.stacks("-e", "off-cpu"), "main::rest (brief.pl)")
 
@@ -254,13 +221,7 @@ def test_an_interpreter_of_another_name_in_a_container_of_another_user(daemon, c
 def test_an_unknown_version_keeps_its_native_frames(tmp_path, daemon, cgroup):
     future = tmp_path / "perl"
     shutil.copy(interpreter(), future)
-    address = int(re.search(r"(\w+) R PL_version", run(["nm", "-D", future]).stdout)[1], 16)
-    start, offset = re.search(
-        r"\.rodata +\w+ +(\w+) +\w+ +(\w+)", run(["objdump", "-h", future]).stdout
-    ).groups()
-    with future.open("r+b") as file:
-        file.seek(address - int(start, 16) + int(offset, 16))
-        file.write(bytes([98]))
+    overwrite_constant(future, "PL_version", bytes([98]))
     with cgroup.background([future, SCENES, "method"]) as process:
         note = wait_for(
             lambda: daemon.json("status")["notes"].get(f"perl.{process.pid}"), "the note"

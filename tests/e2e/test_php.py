@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support import Cgroup, Daemon, cpu_at, wait_for
-from support.amounts import printed_amounts
-from support.chance import assert_rare, assert_share
+from support import Cgroup, Daemon, wait_for
+from support.chance import assert_rare
 from support.lines import without_lines
 from support.matrix import one_by_default
 from support.php import (
@@ -23,8 +22,13 @@ from support.php import (
     php,
     php_frames,
 )
-from support.runtimes import EVERY_VERSION, await_samples, finish
-from support.stacks import calls_through, is_whole, summary, under
+from support.runtimes import (
+    EVERY_VERSION,
+    assert_known_split,
+    await_samples,
+    finish,
+)
+from support.stacks import calls_through, is_whole, summary, under, whole_stacks
 
 MAIN = in_scenes("{main}", "main")
 MEDLEY = ["method", "namesake", "closure", "anonymous", "package", "callback", "regex", "generator"]
@@ -56,18 +60,9 @@ def medley(request, tmp_path_factory):
     return version, daemon.samples(), daemon
 
 
-def stacks_under(medley, *functions):
-    """The whole and named ones. That few are not has a test of its own."""
-    stacks = [s["stack"] for s in medley[1] if not {"[incomplete]", "[unknown]"} & set(s["stack"])]
-    for function in functions:
-        stacks = under(stacks, function)
-    assert stacks, f"no whole stack has {functions}"
-    return stacks
-
-
 def assert_php_stack(medley, inside, expected):
     """All stacks with both `inside` and burn() have exactly these PHP frames before burn()."""
-    stacks = stacks_under(medley, inside, BURN)
+    stacks = whole_stacks(medley[1], inside, BURN)
     wrong = [stack for stack in stacks if php_frames(stack) != [*expected, BURN]]
     assert not wrong, summary(wrong)
     return stacks
@@ -117,7 +112,7 @@ class TestScenes:
     def test_entering_and_leaving_the_loop_keeps_the_order(self, medley):
         callees = [[], ["make_garbage"], ["count_twice"], ["count_twice", "count_up"]]
         chains = [[*MAIN, *in_scenes("crossings", *names)] for names in callees]
-        for stack in stacks_under(medley, *in_scenes("crossings")):
+        for stack in whole_stacks(medley[1], *in_scenes("crossings")):
             assert php_frames(stack) in chains, stack
             if "make_garbage (scenes.php)" in stack:
                 assert calls_through(stack, ["array_map", *in_scenes("make_garbage")]), stack
@@ -161,16 +156,7 @@ class TestScenes:
 @pytest.mark.parametrize(("version", "mode"), one_by_default(SETUPS, len(SETUPS) - 1))
 def test_a_known_split(tmp_path, cgroup, version, mode):
     parts = in_scenes("three_quarters", "one_quarter")
-    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
-        with cgroup.background(php(version, mode, SCENES, "split")) as process:
-            await_samples(daemon, parts[1:], 2000)
-            spent = printed_amounts(finish(process))
-        daemon.stop()
-    stacks = daemon.stacks()
-    heavy, light = (len(under(stacks, part)) for part in parts)
-    truth = spent["three_quarters"] / sum(spent.values())
-    # The workload's own count includes the calls that read its clock.
-    assert_share(heavy, heavy + light, truth, within=0.03, bias=0.004)
+    assert_known_split(tmp_path, cgroup, php(version, mode, SCENES, "split"), parts)
 
 
 @pytest.mark.parametrize("version", LIVE)

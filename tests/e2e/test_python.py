@@ -2,16 +2,14 @@
 
 import re
 import shutil
-import signal
 import struct
 
 import pytest
 
-from support import Cgroup, Daemon, cpu_at, require_tool, wait_for
-from support.amounts import printed_amounts
-from support.chance import assert_rare, assert_share
+from support import Cgroup, Daemon, require_tool, wait_for
+from support.binutils import overwrite_constant
+from support.chance import assert_rare
 from support.lines import without_lines
-from support.process import run
 from support.python import (
     BURN,
     DEBIAN,
@@ -25,7 +23,7 @@ from support.python import (
     python_frames,
     scenes,
 )
-from support.runtimes import await_samples, finish
+from support.runtimes import assert_known_split, await_samples, finish, record_unread
 from support.stacks import calls_through, is_whole, summary, under
 
 MAIN = in_scenes("<module>", "main")
@@ -184,16 +182,7 @@ class TestScenes:
 @pytest.mark.parametrize("version", LIVE)
 def test_a_known_split(tmp_path, cgroup, version):
     parts = in_scenes("three_quarters", "one_quarter")
-    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
-        with cgroup.background(scenes(version, "split")) as process:
-            await_samples(daemon, parts[1:], 2000)
-            spent = printed_amounts(finish(process))
-        daemon.stop()
-    stacks = daemon.stacks()
-    heavy, light = (len(under(stacks, part)) for part in parts)
-    truth = spent["three_quarters"] / sum(spent.values())
-    # The samples leave out the start, which ends within a round.
-    assert_share(heavy, heavy + light, truth, within=0.03, bias=0.004)
+    assert_known_split(tmp_path, cgroup, scenes(version, "split"), parts)
 
 
 @pytest.mark.parametrize("version", LIVE)
@@ -233,14 +222,7 @@ def test_a_script_that_is_gone_before_its_samples_are_read(tmp_path, cgroup):
         # The waits come first: they give way once the stopped daemon's ring fills up.
         "start(); [rest() for _ in range(5)]; work(time.thread_time() + 0.2); os._exit(0)\n"
     )
-    flags = ["--frequency", 999, "--events", "cpu,off-cpu"]
-    with Daemon(tmp_path / "store", cgroup, *flags) as daemon:
-        with cgroup.background([interpreter(), script]) as process:
-            await_samples(daemon, ["start (brief.py)"], 1)
-            daemon.await_walks_in_bpf()
-            daemon.process.send_signal(signal.SIGSTOP)
-            finish(process)
-        daemon.process.send_signal(signal.SIGCONT)
+    daemon = record_unread(tmp_path, cgroup, [interpreter(), script], "start (brief.py)")
     assert under(daemon.stacks(), "work (brief.py)")
     assert under(daemon.stacks("-e", "off-cpu"), "rest (brief.py)")
 
@@ -278,13 +260,7 @@ def notes_on(daemon, pid):
 def test_an_unknown_version_keeps_its_native_frames(tmp_path, daemon, cgroup):
     future = tmp_path / "python3"
     shutil.copy(interpreter(), future)
-    address = int(re.search(r"(\w+) R Py_Version", run(["nm", "-D", future]).stdout)[1], 16)
-    start, offset = re.search(
-        r"\.rodata +\w+ +(\w+) +\w+ +(\w+)", run(["objdump", "-h", future]).stdout
-    ).groups()
-    with future.open("r+b") as file:
-        file.seek(address - int(start, 16) + int(offset, 16))
-        file.write(struct.pack("<I", 0x036300F0))
+    overwrite_constant(future, "Py_Version", struct.pack("<I", 0x036300F0))
     with cgroup.background([future, "-B", SCENES, "method"]) as process:
         note = wait_for(lambda: notes_on(daemon, process.pid), "the note")
         finish(process)

@@ -4,14 +4,12 @@ import re
 
 import pytest
 
-from support import Cgroup, Daemon, cpu_at, wait_for
-from support.amounts import printed_amounts
-from support.chance import assert_share
+from support import Cgroup, Daemon, wait_for
 from support.lines import without_lines
 from support.matrix import one_by_default
 from support.ruby import BURN, LIVE, SCENES, in_scenes, own_frames, scenes
-from support.runtimes import await_samples, finish
-from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under
+from support.runtimes import assert_known_split, await_samples, finish, record_until
+from support.stacks import assert_nearly_all, calls_through, is_whole, summary, under, whole_stacks
 
 MAIN = in_scenes("<main>", "main", "block in main")
 WORK = [*in_scenes("work"), BURN]
@@ -34,18 +32,11 @@ def medley(request, tmp_path_factory):
     return daemon.samples(), daemon
 
 
-def stacks_under(medley, *functions):
-    """The whole and named ones. That few are not has a test of its own."""
-    stacks = [s["stack"] for s in medley[0] if not {"[incomplete]", "[unknown]"} & set(s["stack"])]
-    for function in functions:
-        stacks = under(stacks, function)
-    assert stacks, f"no whole stack has {functions}"
-    return stacks
-
-
 def assert_ruby_stack(medley, inside, expected):
     """All stacks with `inside` that end in burn have exactly these frames of .rb files."""
-    stacks = [s for s in stacks_under(medley, inside, BURN) if own_frames(s)[-2] in expected[-2:]]
+    stacks = [
+        s for s in whole_stacks(medley[0], inside, BURN) if own_frames(s)[-2] in expected[-2:]
+    ]
     wrong = [stack for stack in stacks if own_frames(stack) != expected]
     assert stacks and not wrong, summary(wrong)
     return stacks
@@ -73,7 +64,7 @@ class TestScenes:
         assert_nearly_all(in_user_space, lambda stack: stack[-1] == BURN, rate=0.01, within=0.05)
 
     def test_the_regex_engine_is_under_its_caller(self, medley):
-        stacks = stacks_under(medley, *in_scenes("regex"), "onig_search")
+        stacks = whole_stacks(medley[0], *in_scenes("regex"), "onig_search")
         for stack in stacks:
             assert own_frames(stack) == [*MAIN, *in_scenes("regex")]
             assert stack.index("match? (C)") < stack.index("onig_search")
@@ -100,7 +91,7 @@ class TestScenes:
         chain = [*in_scenes("block in threads", "in_thread"), *WORK]
         assert all(map(is_whole, assert_ruby_stack(medley, chain[1], chain)))
         assert {s["thread"] for s in medley[0] if chain[1] in s["stack"]} == {"order-worker"}
-        for stack in stacks_under(medley, "deflate", "rb_nogvl"):
+        for stack in whole_stacks(medley[0], "deflate", "rb_nogvl"):
             assert own_frames(stack) == in_scenes("block in threads", "compress")
 
     def test_a_fiber_has_no_frames_of_the_one_that_resumed_it(self, medley):
@@ -144,25 +135,13 @@ class TestScenes:
 @pytest.mark.parametrize("build", one_by_default(LIVE, len(LIVE) - 1))
 def test_a_known_split(tmp_path, cgroup, build):
     parts = in_scenes("three_quarters", "one_quarter")
-    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
-        with cgroup.background(scenes(build, "split")) as process:
-            await_samples(daemon, parts[1:], 2000)
-            spent = printed_amounts(finish(process))
-        daemon.stop()
-    stacks = daemon.stacks()
-    heavy, light = (len(under(stacks, part)) for part in parts)
-    truth = spent["three_quarters"] / sum(spent.values())
-    # The samples leave out the start, and the workload's amounts have its calls of the clock.
-    assert_share(heavy, heavy + light, truth, within=0.03, bias=0.004)
+    assert_known_split(tmp_path, cgroup, scenes(build, "split"), parts)
 
 
 @pytest.mark.parametrize("build", LIVE)
 def test_a_frame_that_is_being_pushed_is_not_the_one_before_it(tmp_path, cgroup, build):
-    with Daemon(tmp_path / "store", cgroup, *cpu_at(4999)) as daemon:
-        with cgroup.background(scenes(build, "tiny_calls")) as process:
-            await_samples(daemon, in_scenes("tiny_calls"), 4000)
-            finish(process)
-        daemon.stop()
+    command = scenes(build, "tiny_calls")
+    stacks, _ = record_until(tmp_path, cgroup, command, in_scenes("tiny_calls"), 4000)
     chains = [
         [*in_scenes("tiny_calls", "left", "left_leaf"), "itself (C)"],
         [*in_scenes("tiny_calls", "right", "right_leaf"), "frozen? (C)"],
@@ -173,7 +152,7 @@ def test_a_frame_that_is_being_pushed_is_not_the_one_before_it(tmp_path, cgroup,
         calls = [name for name in stack if name in methods]
         return is_whole(stack) and any(calls == chain[: len(calls)] for chain in chains)
 
-    stacks = under(daemon.stacks(), chains[0][0])
+    stacks = under(stacks, chains[0][0])
     # For a few instructions of each call, nothing in 2.7 tells the old frame from the new one.
     rate, within = (0.01, 0.025) if "2.7" in build else (0.0005, 0.005)
     assert_nearly_all(stacks, is_possible, rate=rate, within=within)

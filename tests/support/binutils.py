@@ -18,6 +18,16 @@ def address_of(path: Path, name: str) -> int:
     return next(address for address, _, symbol in symbols(path) if symbol == name)
 
 
+def overwrite_constant(path: Path, name: str, content: bytes) -> None:
+    """Of a dynamic symbol in .rodata."""
+    symbol = re.findall(rf"(\w+) R {name}", run(["nm", "-D", path]).stdout)[0]
+    sections = run(["objdump", "-h", path]).stdout
+    start, offset = re.findall(r"\.rodata +\w+ +(\w+) +\w+ +(\w+)", sections)[0]
+    with path.open("r+b") as file:
+        file.seek(int(symbol, 16) - int(start, 16) + int(offset, 16))
+        file.write(content)
+
+
 def build_id(path: Path) -> str:
     return run(["readelf", "-n", path]).stdout.split("Build ID: ")[1].split()[0]
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from support.chance import assert_rare
+from support.programs import Sample
 
 Stack = list[str]
 
@@ -26,6 +27,15 @@ def is_whole(stack: Stack) -> bool:
 
 def under(stacks: list[Stack], function: str) -> list[Stack]:
     return [stack for stack in stacks if function in stack]
+
+
+def whole_stacks(samples: list[Sample], *functions: str) -> list[Stack]:
+    """Those with all the functions, and with no frame missing or unnamed. There must be some."""
+    stacks = [s["stack"] for s in samples if not {"[incomplete]", "[unknown]"} & set(s["stack"])]
+    for function in functions:
+        stacks = under(stacks, function)
+    assert stacks, f"no whole stack has {functions}"
+    return stacks
 
 
 def calls_through(stack: Stack, chain: Sequence[str]) -> bool:
