@@ -1,5 +1,9 @@
-/* Takes a sample of an event other than cpu: detail_begin(), fill in the detail, detail_finish().
- */
+/* Takes a sample of an event other than cpu: detail_begin(), fill in the detail,
+ * detail_finish().
+ *
+ * A detail has the index of its walk's slot, so claiming the slot claims both. It keeps what the
+ * last sample left there, but for its header, its value and the start of its text: a source sets
+ * every field that the daemon will read. */
 #pragma once
 
 #include "bpf/sample.h"

@@ -1,4 +1,9 @@
-/* Sends the daemon what it needs to finish a walk: the position, and the stack above it. */
+/* Sends the daemon what it needs to finish a walk: the position, and the stack above it.
+ *
+ * The position comes first, then the pages, and last the sample, which sample.h sends. All have
+ * the sample's stream and time, since other CPUs' records come between them. Any page may be
+ * missing, because it was never touched or because the ring is three quarters full. The daemon's
+ * walk ends where it needs one that it lacks. */
 #pragma once
 
 #include "bpf/task.h"

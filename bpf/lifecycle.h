@@ -1,4 +1,9 @@
-/* Tells the daemon of processes that start, exec and end, and grows a process-tree scope. */
+/* Tells the daemon of processes that start, exec and end, and grows a process-tree scope.
+ *
+ * - Threads make no records. A process ends with the last of its threads, whichever that is.
+ * - A child joins the scope at its fork, before it has run, and a recorded command at its exec.
+ *   A member leaves only when the kernel frees its task.
+ * - A record or a member that finds no room is counted as missed. */
 #pragma once
 
 #include "bpf/seen.h"

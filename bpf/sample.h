@@ -1,5 +1,13 @@
-/* Takes a sample of the current task. Every event's source calls sample_begin(), fills in what is
- * its own, and calls sample_finish(). */
+/* Takes a sample of the current task. Every event's source calls sample_begin(), fills in what
+ * is its own, and calls sample_finish().
+ *
+ * - A sample that has begun holds one of its CPU's walk slots, and only finishing frees that. A
+ *   source must finish on every path, or the slot is lost for good.
+ * - Each sample that is counted as taken reaches the ring or is counted as lost.
+ * - The sample's own record comes last. Its detail, names and hand-over are in the ring before
+ *   it.
+ * - Its words are the kernel's, then an interpreter's, then those of the native walk. If the
+ *   arena has started again meanwhile, only the native walk is undone and handed over. */
 #pragma once
 
 #include "bpf/capture_bpf.h"

@@ -1,4 +1,11 @@
-/* Who a task is, and whether it is ours to look at. */
+/* Who a task is, and whether it is ours to look at.
+ *
+ * - Ids that go to the daemon are those of its pid namespace, and 0 for a task that has none
+ *   there. The keys of the scope have those of the initial namespace, which every task has.
+ * - A process's key includes its start time, so a pid that is used again is no member.
+ * - FIELD() needs a pointer whose type the verifier knows: a program's argument, or what
+ *   current_task() gives. An address that has passed through a global function needs
+ *   BPF_CORE_READ(). */
 #pragma once
 
 #include "bpf/ring.h"

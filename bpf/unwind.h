@@ -1,4 +1,8 @@
-/* The unwinder, compiled for BPF and for the daemon. walk.h says what to define first. */
+/* The unwinder, compiled for BPF and for the daemon. walk.h says what to define first.
+ *
+ * A frame is offered to the process's runtime by its address, then to the runtime again with the
+ * code that was found there, and only then left by its unwind row. Both the frames and the steps
+ * are limited, so a corrupt stack cannot make a walk go on for ever. */
 #pragma once
 
 #include "arch/step.h"

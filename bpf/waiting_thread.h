@@ -1,5 +1,11 @@
-/* What can be told of another thread while it is off its CPU. BPF cannot read that thread's memory,
- * so it gives the kernel's frames and the user registers, and the daemon copies the stack. */
+/* What can be told of another thread while it is off its CPU. BPF cannot read that thread's
+ * memory, so it gives the kernel's frames and the user registers, and the daemon copies the
+ * stack.
+ *
+ * Nothing stops the thread meanwhile. So what is read counts only if the thread is off its CPU
+ * afterwards and its count of context switches has not changed. A handle is a plain address that
+ * may outlive its task, which is why it is read only by helpers and checked against the start
+ * time. */
 #pragma once
 
 #include "bpf/detail.h"

@@ -1,4 +1,12 @@
-/* The unwinder's surroundings in BPF: the live process, and the rules in code_map.h. */
+/* The unwinder's surroundings in BPF: the live process, and the rules in code_map.h.
+ *
+ * - A walk_ref is the index of one of this CPU's slots. A slot keeps what its last walk left, so
+ *   find_process_code() must come before anything reads the stack or the rules.
+ * - The daemon writes the arena while BPF reads it, without a lock. Any word may be stale, so
+ *   every search is bounded, and a walk holds only if the epoch is the same at its end.
+ * - A process's entry counts only if its start time and its exec count are the task's.
+ * - Memos of rows are keyed by the epoch, and those of generated code by the start time and the
+ *   exec count. So none is ever removed: one that no longer holds is just not asked for. */
 #pragma once
 
 #include "bpf/code_map.h"

@@ -1,5 +1,9 @@
 /* What the BPF programs and the daemon tell each other: settings, counters and ring records.
- * Process and thread ids are those of the daemon's pid namespace; times are CLOCK_MONOTONIC. */
+ * Process and thread ids are those of the daemon's pid namespace; times are CLOCK_MONOTONIC.
+ *
+ * The BPF object is built into the program that reads these, so they have no version and may
+ * change freely. Both compilers must lay them out alike, which is why all fields have fixed
+ * sizes. Every record starts with a record_header. */
 #pragma once
 
 #include <linux/types.h>
