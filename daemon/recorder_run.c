@@ -1,4 +1,8 @@
-/* A recorder's turns of work, from the first to the last. */
+/* A recorder's turns of work, from the first to the last.
+ *
+ * A turn drains the kernel's events, takes in finished jobs and indexes, moves the samples on,
+ * and only then starts new jobs. Samples that are ready still refer to cgroups and kernel
+ * symbols, so those are swept only just after a flush, which has stored them. */
 #include <signal.h>
 
 #include "base/log.h"

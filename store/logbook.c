@@ -1,3 +1,8 @@
+/* A tally has its sum and the part of that which is written, and a batch carries the difference.
+ * So whatever a failed batch held goes with the next one.
+ *
+ * Stored samples are the exception. Those that turn out not to be on the disk leave TALLY_STORED
+ * and become a loss, so that the tallies of what is left of the store still add up. */
 #include "store/logbook.h"
 
 enum {

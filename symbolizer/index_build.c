@@ -1,3 +1,9 @@
+/* The order of the steps matters. Symbols, Go's table and the call frame information come first,
+ * and what they leave undescribed is then inferred from the instructions. A runtime's inspector
+ * comes after those, as it looks functions up and gives them their roles.
+ *
+ * A file of another CPU or word size gets names but no rules. Lines are an index of their own,
+ * so that no walk waits for DWARF. */
 #include "symbolizer/index_build.h"
 
 #include <zlib.h>

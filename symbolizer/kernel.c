@@ -1,3 +1,9 @@
+/* Kernel code is of two kinds. The listing has the kernel and its modules; it is replaced as a
+ * whole when the modules change, and stays if the new one cannot be read. BPF programs and
+ * trampolines come and go one at a time, and outlast a new listing.
+ *
+ * Both are sorted by address, and an address belongs to whichever starts nearer below it.
+ * Whatever frees or moves a frame raises `version`, since callers keep pointers to frames. */
 #include "symbolizer/kernel.h"
 
 #include <limits.h>

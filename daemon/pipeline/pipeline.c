@@ -1,3 +1,12 @@
+/* pipeline.h says what a sample may wait for.
+ *
+ * - A sample is in exactly one list: `waiting`, `ready`, `held` or one of a job's two batches.
+ *   It leaves only through store(), so `count` and `bytes` always add up, and one that cannot be
+ *   put into a list is stored at once.
+ * - All of this runs on the event loop, but for run_runtime_job(). While that runs, its batch is
+ *   the job's alone, even when the pipeline gives up.
+ * - A sample takes its process's mappings once, and again only after a new scan. So later events
+ *   do not change what its addresses mean. */
 #include "daemon/pipeline/pipeline.h"
 
 #include "daemon/pipeline/walker.h"

@@ -1,3 +1,7 @@
+/* The JVM frees a Method when it unloads its class, and may put another at the same address. So
+ * a method is known by its address together with its fingerprint. The process runs on while its
+ * names are read, so the fingerprint is read again afterwards, and the names are kept only if it
+ * is the same. */
 #include "runtimes/hotspot/methods.h"
 
 #include "base/units.h"

@@ -1,4 +1,11 @@
-/* Finds what lies at an address in HotSpot's code cache. */
+/* Finds what lies at an address in HotSpot's code cache.
+ *
+ * The cache is a few heaps, each cut into segments of one size. A heap's segment map has a byte
+ * for each, which says how far to go back towards the start of its block. A block has a header
+ * and then a blob: a compiled method or a stub.
+ *
+ * The JVM changes all of this during a walk. So a blob is believed only if its block is in use
+ * and it contains the address, and one that is remembered only while it has the same compile id. */
 #pragma once
 
 #include "runtimes/hotspot/walk_state.h"

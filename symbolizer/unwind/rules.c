@@ -1,3 +1,8 @@
+/* Spans come in any order, and are sorted only when they are swept. Their addresses are offsets
+ * from `start`, and fit 32 bits since the code that gets rules spans about a GiB at most.
+ *
+ * In the table, a granule either has no rows or has one at its very start. So a search never
+ * needs the granule before, and BPF can be given each granule by itself. */
 #include "symbolizer/unwind/rules.h"
 
 #include "base/units.h"
