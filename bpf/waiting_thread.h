@@ -4,7 +4,7 @@
  *
  * Nothing stops the thread meanwhile. So what is read counts only if the thread is off its CPU
  * afterwards and its count of context switches has not changed. A handle is a plain address that
- * may outlive its task, which is why it is read only by helpers and checked against the start
+ * may outlive its task, which is why it is read only by probe reads and checked against the start
  * time. */
 #pragma once
 

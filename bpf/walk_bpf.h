@@ -6,7 +6,8 @@
  *   every search is bounded, and a walk holds only if the epoch is the same at its end.
  * - A process's entry counts only if its start time and its exec count are the task's.
  * - Memos of rows are keyed by the epoch, and those of generated code by the start time and the
- *   exec count. So none is ever removed: one that no longer holds is just not asked for. */
+ *   exec count, so none has to be removed. Code that a process replaces keeps its key, and so a
+ *   runtime checks its own memos. */
 #pragma once
 
 #include "bpf/code_map.h"

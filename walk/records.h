@@ -104,7 +104,7 @@ enum record_type {
 
 struct record_header {
     __u32 type;
-    __u32 stream; /* the records of one hand-over share this, and no others come between them */
+    __u32 stream; /* the records of one hand-over share this; a stream has one at a time */
     __u64 time;
 };
 
