@@ -1,7 +1,5 @@
 #include "store/frame_order.h"
 
-#include "base/macro.h"
-
 static int compare_texts(const char *a, const char *b) {
     if (a == b)
         return 0;

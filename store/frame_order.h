@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/frame.h"
+#include "base/macro.h"
 
 /* Orders frames by module and name, so that those of one function are neighbours. */
 int frame_compare(const Frame *a, const Frame *b);
