@@ -7,9 +7,9 @@
 #pragma once
 
 #ifdef ARCH_ARM64
-#include "symbolizer/unwind/trace_arm64.h"
+#include "symbolizer/unwind/trace_state_arm64.h"
 #else
-#include "symbolizer/unwind/trace_x86_64.h"
+#include "symbolizer/unwind/trace_state_x86_64.h"
 #endif
 
 /* Clear the trace even if this fails. */
