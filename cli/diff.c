@@ -63,6 +63,15 @@ static void append_scaling(const Diff *diff, Buffer *text) {
                   diff->normalization == NORMALIZE_RATE ? "compare rates" : "compare shares");
 }
 
+/* Where stacks end at the program's own function, their callers would only add rows of zeros. */
+static void drop_mere_callers(Diff *diff) {
+    size_t kept = 0;
+    ARRAY_FOREACH(row, &diff->rows)
+        if (row->self > 0 || row->base_self > 0 || row->count > 0 || row->base_count > 0)
+            diff->rows.items[kept++] = *row;
+    diff->rows.count = kept;
+}
+
 static int print_table(Reading *reading, const DiffOptions *options, const Diff *diff,
                        json_t *summary) {
     static const Column columns[] = {
@@ -150,10 +159,16 @@ static int run_diff(Reading *reading, const DiffOptions *options) {
     json_auto_t *summary = diff_summary_json(&diff, &reading->query);
     const Coverage *present = &diff.present.profile.coverage;
     int status = report_warn(reading, present, summary);
-    if (status == EXIT_SUCCESS && present->samples > 0 && diff.base.profile.coverage.samples == 0)
+    if (status == EXIT_SUCCESS && present->samples > 0 && diff.base.profile.coverage.samples == 0) {
         status = hint_empty_selection(reading, &diff.base_request, "the base has no samples");
+        if (coverage_note(present, NOTE_CONVERTED) &&
+            !request_get(&reading->request, REQUEST_BASE_PREFIX "store"))
+            log_info("to compare it with another file, give that as --base-store");
+    }
     if (status != EXIT_SUCCESS)
         return status;
+    if (!reading->json && reading->request.selection.ends_at_own)
+        drop_mere_callers(&diff);
     return (options->path ? write_graph : print_table)(reading, options, &diff, summary);
 }
 

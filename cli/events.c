@@ -52,8 +52,12 @@ static json_t *events_json(const Coverage *coverage) {
     Hooks hooks;
     hooks_probe(&hooks);
     json_t *rows = json_array();
+    /* What retroprof could record says nothing of another profiler's file. */
+    bool is_converted = coverage_note(coverage, NOTE_CONVERTED);
     for (const KnownEvent *known = known_events; known->type.name; known++)
-        json_array_append_new(rows, event_json(coverage, &hooks, &known->type, known->description));
+        if (!is_converted || count_samples(coverage, known->type.name) > 0)
+            json_array_append_new(rows,
+                                  event_json(coverage, &hooks, &known->type, known->description));
     ARRAY_FOREACH(event, &coverage->events) {
         const char *description = event->has_stacks                  ? NULL
                                   : event->type.shape == SHAPE_GAUGE ? "A level"

@@ -1,5 +1,6 @@
 #include "formats/export.h"
 
+#include "base/log.h"
 #include "cli/common/output.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
@@ -54,6 +55,8 @@ static int run_export(Reading *reading, ExportFormat format, const char *path) {
     int status = report_warn(reading, &profile.coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
+    if (format == EXPORT_PERFETTO && profile.coverage.samples == 0)
+        log_info("a Perfetto trace shows only the events cpu, run, off-cpu and wakeup");
     if (output_commit(&output, &error) < 0)
         return exit_failure(&error);
     if (!output_is_stdout(path))

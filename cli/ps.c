@@ -1,5 +1,6 @@
 #include <signal.h>
 
+#include "base/log.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "query/cgroup_path.h"
@@ -221,6 +222,8 @@ static int print_listing(Reading *reading, const Coverage *coverage, json_t *row
     int status = report_warn(reading, json_array_size(rows) ? NULL : coverage, summary);
     if (status != EXIT_SUCCESS)
         return status;
+    if (json_array_size(rows) == 0 && coverage->samples > 0)
+        log_info("the samples do not say which process they are from");
     if (reading->json)
         return report_print_json_rows(reading, summary, grid_rows_of(rows));
     if (json_array_size(rows) > 0)
@@ -242,7 +245,7 @@ int verb_ps(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     int status = reading_start(&reading, &usage,
-                               READING_SELECTION | READING_OWN_EVENTS | READING_TABLE, argc, argv);
+                               READING_SELECTION | READING_ANY_EVENT | READING_TABLE, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
 

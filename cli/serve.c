@@ -133,7 +133,7 @@ int verb_serve(int argc, char **argv) {
     };
     CLEANUP(reading_clear) Reading reading = {0};
     int status = reading_start(
-        &reading, &usage, READING_SELECTION | READING_OWN_EVENTS | READING_RESIDENT, argc, argv);
+        &reading, &usage, READING_SELECTION | READING_ANY_EVENT | READING_RESIDENT, argc, argv);
     if (status != EXIT_SUCCESS)
         return status;
     if (server.max_queries == 0)

@@ -83,5 +83,8 @@ int verb_waits(int argc, char **argv) {
     CLEANUP(coverage_clear) Coverage coverage = {0};
     Error error;
     int r = long_waits_query(&reading.query, limit, &rows, &coverage, &error);
+    /* The reason for an empty answer must be about the event that was chosen. */
+    if (r >= 0 && coverage.samples == 0 && !request_get(&reading.request, "event"))
+        r = selection_add(&reading.request.selection, "event", coverage.event.name, &error);
     return reading_exit_status(&reading, r, &error) ?: print_waits(&reading, &coverage, rows);
 }

@@ -1,14 +1,19 @@
 #include "query/app_frames.h"
 
-#include "runtimes/origin.h"
+FrameOrigin app_frames_origin(Frame *frame) {
+    FrameOrigin origin = frame_origin(frame);
+    bool is_unknown = origin != ORIGIN_RUNTIME && frame->name && frame->name[0] == '[' &&
+                      streq(frame->name, FRAME_NAME_UNKNOWN);
+    return is_unknown ? ORIGIN_RUNTIME : origin;
+}
 
 bool app_frames_is_own(Frame *frame) {
-    return frame_origin(frame) == ORIGIN_APP;
+    return app_frames_origin(frame) == ORIGIN_APP;
 }
 
 bool app_frames_show(const Selection *selection, Frame *frame, bool has_own) {
     return selection->frame_kinds & 1U << frame->kind ||
-           frame_origin(frame) == (has_own ? ORIGIN_APP : ORIGIN_PACKAGE);
+           app_frames_origin(frame) == (has_own ? ORIGIN_APP : ORIGIN_PACKAGE);
 }
 
 /* What is shown of the path to a node, as nodes of the filtered tree. */

@@ -4,6 +4,10 @@
 
 #include "query/selection.h"
 #include "query/stack_rows.h"
+#include "runtimes/origin.h"
+
+/* As frame_origin(), but a frame whose name was lost is nobody's own, in any language. */
+FrameOrigin app_frames_origin(Frame *frame);
 
 /* Whether the frame is shown in a stack that has, or has not, any of the program's own. The
  * selection must have FRAMES_APP. */

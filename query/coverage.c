@@ -30,6 +30,11 @@ uint64_t coverage_tally(const Coverage *coverage, const char *name) {
     return 0;
 }
 
+bool coverage_lacks_times(const Coverage *coverage) {
+    return coverage_tally(coverage, TALLY_IMPORT_UNDATED) > 0 ||
+           coverage_tally(coverage, TALLY_IMPORT_UNTIMED) > 0;
+}
+
 uint64_t coverage_tally_sum(const Coverage *coverage, const char *prefix) {
     uint64_t sum = 0;
     ARRAY_FOREACH(tally, &coverage->tallies)

@@ -21,6 +21,9 @@
 #define TALLY_IMPORT_UNTIMED "import.untimed"       /* only its own start and length */
 #define TALLY_IMPORT_SINCE_BOOT "import.since_boot" /* its clock is not the wall's */
 #define TALLY_IMPORT_TOO_DEEP "import.too_deep"
+/* The notes of such a file when it is opened as a store, which a snapshot of it keeps. */
+#define NOTE_CONVERTED "converted"
+#define NOTE_CONVERTED_EVENT "converted.event" /* what the file itself would show first */
 
 typedef struct EventCoverage {
     EventType type;     /* with the shortest period seen */
@@ -121,6 +124,8 @@ void coverage_clear(Coverage *coverage);
 uint64_t coverage_tally(const Coverage *coverage, const char *name);
 /* The sum of the tallies whose names start so. */
 uint64_t coverage_tally_sum(const Coverage *coverage, const char *prefix);
+/* Whether some samples are from a file that does not say when each was taken. */
+bool coverage_lacks_times(const Coverage *coverage);
 /* Or NULL. */
 const EventCoverage *coverage_find_event(const Coverage *coverage, const char *name);
 /* A note's text, or NULL. */

@@ -54,7 +54,12 @@ static int open_store(OpenStore *store, FileRange range, Error *error) {
         return r < 0 ? open_failure(error, r, store->path) : 0;
     }
     if (!S_ISREG(status.st_mode))
-        return error_set(error, -EINVAL, "%s is neither a folder nor a regular file", store->path);
+        return error_set(error, -EINVAL, "%s is neither a folder nor a regular file%s", store->path,
+                         S_ISFIFO(status.st_mode) ? "; save the pipe's data as a file first" : "");
+    if (status.st_size == 0)
+        return error_set(error, -EINVAL,
+                         "%s is not a retroprof snapshot, nor any profile: it is empty",
+                         store->path);
     if (!store_is_snapshot(store->fd, status.st_size))
         return error_set(error, -EINVAL, "%s is not a retroprof snapshot, or its start is lost",
                          store->path);

@@ -1,8 +1,8 @@
 #include "query/own_code.h"
 
+#include "query/app_frames.h"
 #include "query/key.h"
 #include "runtimes/idle.h"
-#include "runtimes/origin.h"
 
 /* Beside the signs of a wait: the node is past the waiter's own frames. */
 #define IN_WAKER (1 << 7)
@@ -31,7 +31,7 @@ static Rank rank_of(Frame *frame) {
         return RANK_NEW_START;
     if (frame->kind == FRAME_KERNEL || frame->kind == FRAME_MARKER)
         return frame->kind == FRAME_KERNEL ? RANK_KERNEL : RANK_MARKER;
-    FrameOrigin origin = frame_origin(frame);
+    FrameOrigin origin = app_frames_origin(frame);
     return origin == ORIGIN_APP ? RANK_APP : origin == ORIGIN_PACKAGE ? RANK_PACKAGE : RANK_RUNTIME;
 }
 

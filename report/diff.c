@@ -241,9 +241,10 @@ static int join_sides(Diff *diff, CodeKey code) {
     return 0;
 }
 
-/* Other profilers count these where retroprof measures an amount. */
+/* Other profilers count these where retroprof measures an amount. perf has several names for
+ * cycles, such as "cpu_core/cycles/P". */
 static bool only_counts(const EventType *event) {
-    return streq(event->name, "samples") || streq(event->name, "cycles");
+    return endswith(event->name, "samples") || strstr(event->name, "cycles");
 }
 
 static int check_units(const Diff *diff, Error *error) {

@@ -27,12 +27,16 @@ void summary_append_totals(const Coverage *coverage, Buffer *text) {
     bool is_mixed = coverage->has_several_events && !streq(event->name, EVENT_WALL);
     buffer_printf(text, "%s%s: %s sample%s", event->name, is_mixed ? " and other events" : "",
                   format_count(coverage->samples).text, coverage->samples == 1 ? "" : "s");
-    if (coverage->samples == 0)
+    /* Other profilers' files may have nothing but that count. */
+    if (coverage->samples == 0 ||
+        (endswith(event->name, "samples") && coverage->value == coverage->samples))
         return;
     buffer_printf(text, ", %s", format_amount(event->unit, coverage->value).text);
     if (streq(event->unit, "faults"))
         buffer_append_text(text, " faults");
-    if (event->shape == SHAPE_GAUGE || coverage->rate_time < NSEC_PER_SEC)
+    /* Such a file's first moment has the samples of all its length. */
+    bool is_cut = coverage_lacks_times(coverage) && coverage->until < coverage->store.last;
+    if (event->shape == SHAPE_GAUGE || coverage->rate_time < NSEC_PER_SEC || is_cut)
         return;
     double rate = share_of(coverage->value, coverage->rate_time);
     if (streq(event->unit, "nanoseconds"))
@@ -113,7 +117,7 @@ json_t *summary_json(const Coverage *coverage) {
     json_object_set_new(window, "rate_time", json_amount(coverage->rate_time));
     json_object_set_new(window, "resolution",
                         json_amount(MAX(coverage->resolution, NSEC_PER_MSEC)));
-    return json_pack("{si so so so so so so so so so* so* so}", "version", REPORT_JSON_VERSION,
+    return json_pack("{si so so so so so so so so so* so* so* so}", "version", REPORT_JSON_VERSION,
                      "window", window, "gaps", spans_json(&coverage->gaps), "losses",
                      losses_json(coverage), "events_off", absences_json(coverage), "event",
                      json_text(coverage->event.name), "unit", json_text(coverage->event.unit),
@@ -121,5 +125,6 @@ json_t *summary_json(const Coverage *coverage) {
                      json_amount(coverage->value), "margin",
                      coverage->drawn_squares > 0 ? json_real(coverage_margin(coverage)) : NULL,
                      "idle", coverage->idle_value ? json_amount(coverage->idle_value) : NULL,
+                     "untimed", coverage_lacks_times(coverage) ? json_true() : NULL,
                      "warnings", warnings_json(coverage));
 }

@@ -108,8 +108,11 @@ static void warn_of_stores(const Coverage *coverage, json_t *warnings) {
                      "thinned data up to %s is left out, as it lacks the detail that this asks for",
                      time_format(coverage->store.only_totals_until).text);
     if (coverage->merged_left_out > 0)
-        warnings_add(warnings, "%s samples are left out, as thinning has merged them",
-                     format_count(coverage->merged_left_out).text);
+        warnings_add(warnings, "%s samples are left out, as %s",
+                     format_count(coverage->merged_left_out).text,
+                     coverage_lacks_times(coverage)
+                         ? "their file has only their sums"
+                         : "thinning has merged them");
     if (coverage->undecided_value > 0)
         warnings_add(warnings,
                      "--match and --exclude cannot see all frames of thinned stacks that end in "
@@ -146,6 +149,8 @@ static void append_remedy(Buffer *text, const Coverage *coverage, const char *ev
     const char *problem = coverage_note(coverage, key);
     if (problem)
         buffer_printf(text, "; it is off: %s", problem);
+    else if (coverage_note(coverage, NOTE_CONVERTED))
+        buffer_append_text(text, "; 'retroprof events' lists those that the file has");
     else if (streq(event, "malloc"))
         buffer_append_text(text, "; to record it, use 'retroprof record -e malloc -- COMMAND'");
     else if (streq(event, "call"))

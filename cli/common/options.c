@@ -114,6 +114,13 @@ static const Option *find_option(const OptionArray *options, int code) {
     return NULL;
 }
 
+static bool has_option(const OptionArray *options, const char *name) {
+    ARRAY_FOREACH(option, options)
+        if (streq(option->name, name))
+            return true;
+    return false;
+}
+
 /* The option that does what other tools do under this name, if the verb has it, or else the name.
  */
 static const char *own_name(const OptionArray *options, const char *name) {
@@ -125,9 +132,8 @@ static const char *own_name(const OptionArray *options, const char *name) {
         {"group-by", "by"}, {"rate", "frequency"}, {"top", "limit"},    {"reverse", "callers"},
     };
     for (size_t i = 0; i < ELEMENTSOF(synonyms); i++)
-        ARRAY_FOREACH(option, options)
-            if (streq(name, synonyms[i][0]) && streq(option->name, synonyms[i][1]))
-                return option->name;
+        if (streq(name, synonyms[i][0]) && has_option(options, synonyms[i][1]))
+            return synonyms[i][1];
     return name;
 }
 
@@ -179,13 +185,20 @@ static int apply_options(const OptionArray *options, bool takes_command, int arg
     return EXIT_SUCCESS;
 }
 
-static int check_operands(const char *verb, const Usage *usage, char **operands) {
+static int check_operands(const char *verb, const Usage *usage, const OptionArray *options,
+                          char **operands) {
     if (usage->operand && !operands[0])
         return usage_error(verb, "%s needs a %s", verb, usage->operand);
     const char *extra = operands[usage->operand ? 1 : 0];
-    if (extra && !usage->takes_command)
-        return usage_error(verb, "unexpected argument '%.200s'", extra);
-    return EXIT_SUCCESS;
+    if (!extra || usage->takes_command)
+        return EXIT_SUCCESS;
+    /* Other profilers take their file as an argument. */
+    const char *advice = "";
+    if (has_option(options, "store") && !usage->operand && access(extra, F_OK) == 0)
+        advice = has_option(options, "base-store")
+                     ? "; to compare files, write --store AFTER --base-store BEFORE"
+                     : "; to read that file, put --store before it";
+    return usage_error(verb, "unexpected argument '%.200s'%s", extra, advice);
 }
 
 char **options_parse(const Usage *usage, int argc, char **argv) {
@@ -202,7 +215,7 @@ char **options_parse(const Usage *usage, int argc, char **argv) {
     if (status == EXIT_SUCCESS && help)
         print_help(argv[0], usage, &options);
     else if (status == EXIT_SUCCESS)
-        status = check_operands(argv[0], usage, argv + optind);
+        status = check_operands(argv[0], usage, &options, argv + optind);
     if (status != EXIT_SUCCESS || help) {
         array_clear(&options);
         exit(status);

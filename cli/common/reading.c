@@ -170,8 +170,11 @@ int reading_start(Reading *reading, const Usage *usage, ReadingFlags flags, int 
     if (r < 0)
         return usage_error(reading->verb, "%s", error.message);
     Request *request = &reading->request;
-    bool chooses_event = flags & READING_SELECTORS && !(flags & READING_OWN_EVENTS);
-    r = foreign_files_open(request, chooses_event, &error)
+    EventChoice choice = !(flags & READING_SELECTORS) || flags & READING_OWN_EVENTS
+                             ? EVENT_CHOICE_NONE
+                         : flags & READING_ANY_EVENT ? EVENT_CHOICE_CONVERTED
+                                                     : EVENT_CHOICE_ANY_FILE;
+    r = foreign_files_open(request, choice, &error)
             ?: request_resolve(request, request->now, &error);
     return r < 0 ? exit_failure(&error) : EXIT_SUCCESS;
 }

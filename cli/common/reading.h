@@ -19,6 +19,7 @@ typedef enum ReadingFlags {
     READING_RESIDENT = 1 << 4,   /* no flags: the verb runs for long, and gives memory back */
     READING_ESTIMATES = 1 << 5,  /* --exact */
     READING_OWN_EVENTS = 1 << 6, /* no flags: without --event, the verb chooses for itself */
+    READING_ANY_EVENT = 1 << 7,  /* no flags: only another profiler's file needs one chosen */
     READING_SELECTION = READING_WINDOW | READING_SELECTORS,
 } ReadingFlags;
 

@@ -93,11 +93,12 @@ static void look_up(void *argument) {
 static uint32_t ask_name_service(Users *users, uint32_t uid) {
     static const BoundedFunction function = {
         look_up, free, "the name service does not answer; its users have no names until it does"};
-    Lookup *asked = calloc(1, sizeof(*asked));
+    /* The name service reads the file too, so it would hang with it. */
+    Lookup *asked = users->reader.late ? NULL : calloc(1, sizeof(*asked));
     if (!asked)
         return NO_NAME;
     asked->uid = uid;
-    CLEANUP(freep) Lookup *lookup = bounded_call(&users->reader, &function, asked);
+    CLEANUP(freep) Lookup *lookup = bounded_call(&users->asker, &function, asked);
     ssize_t name = lookup && lookup->name && users->names.count < MAX_USERS
                        ? table_intern(&users->names, lookup->name)
                        : -ENOENT;
@@ -114,6 +115,7 @@ const char *users_name(Users *users, uint32_t uid) {
 
 void users_clear(Users *users) {
     bounded_caller_clear(&users->reader);
+    bounded_caller_clear(&users->asker);
     table_clear(&users->by_uid);
     table_clear(&users->asked);
     table_clear(&users->names);

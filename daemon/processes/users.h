@@ -11,7 +11,7 @@ typedef struct Users {
     Table names;  /* never shrinks, so that a name once given out stays valid */
     Table asked;  /* as `by_uid`, of the name service; NO_NAME where it gave none */
     nsec_t file_modified, asked_since;
-    BoundedCaller reader;
+    BoundedCaller reader, asker; /* apart, so that a hung name service leaves the file readable */
 } Users;
 
 #define USERS_INIT                                   \

@@ -1,4 +1,5 @@
 /* Folded stacks: "outer;inner COUNT" a line, as FlameGraph's scripts and most profilers write. */
+#include <ctype.h>
 #include <math.h>
 
 #include "base/units.h"
@@ -8,6 +9,7 @@
 #include "query/coverage.h"
 
 #define DIGITS "0123456789"
+#define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 
 static const struct {
     const char *suffix;
@@ -37,6 +39,14 @@ bool folded_matches(const char *line) {
     return find_count(line);
 }
 
+/* "java/lang/Thread.run", as async-profiler writes it unless it is told to annotate. The packages
+ * of Go and Clojure end in small letters, and a script's path in its extension. */
+static bool is_java_method(const char *name) {
+    const char *class = name + strspn(name, LOWER_CASE DIGITS "_/"), *dot = strrchr(class, '.');
+    return islower((unsigned char)*name) && class[-1] == '/' && isupper((unsigned char)*class) &&
+           dot && dot[1] && !strpbrk(class, " :(") && frame_kind_of_source(name) == FRAME_NATIVE;
+}
+
 static Frame *parse_frame(Sink *sink, char *name) {
     Frame frame = {0};
     size_t length = strlen(name);
@@ -45,6 +55,8 @@ static Frame *parse_frame(Sink *sink, char *name) {
             frame.kind = annotations[i].kind;
             length -= strlen(annotations[i].suffix);
         }
+    if (frame.kind == FRAME_NATIVE && is_java_method(name))
+        frame.kind = FRAME_JAVA_COMPILED;
     bool is_java = frame.kind != FRAME_NATIVE && frame.kind != FRAME_KERNEL;
     for (char *slash = name; is_java && (slash = strchr(slash, '/'));)
         *slash = '.';

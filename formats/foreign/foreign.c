@@ -25,7 +25,7 @@ static ForeignFormat detect_text(char *text, bool is_whole) {
         if (has_control_characters(line))
             return FOREIGN_UNKNOWN;
         is_perfs |= streq(line, "# ========");
-        if (!*start || *start == '#')
+        if (!*start || (*start == '#' && (start != line || !perf_script_matches(line))))
             continue;
         if (*start == '{' && start[1 + strspn(start + 1, " \t")] == '"')
             return FOREIGN_JSONL;

@@ -11,7 +11,7 @@ static const struct {
     {".ts", FRAME_JS},     {".pm", FRAME_PERL}, {".pl", FRAME_PERL},
 };
 
-static FrameKind kind_of_source(const char *file) {
+FrameKind frame_kind_of_source(const char *file) {
     for (size_t i = 0; file && i < ELEMENTSOF(languages); i++)
         if (endswith(file, languages[i].extension))
             return languages[i].kind;
@@ -33,7 +33,7 @@ static void take_source_from_name(Sink *sink, Frame *frame) {
     length = has_line ? digits - 1 : length;
     name[length] = '\0';
     const char *file = name + (open + 1 - frame->name);
-    if ((frame->kind = kind_of_source(file)) == FRAME_NATIVE)
+    if ((frame->kind = frame_kind_of_source(file)) == FRAME_NATIVE)
         return;
     frame->source_file = frame->source_file ?: sink_text(sink, file, strlen(file));
     frame->source_line = frame->source_line ?: line;
@@ -58,7 +58,7 @@ Frame *frame_from_names(Sink *sink, Frame frame) {
     if (frame.kind == FRAME_NATIVE && frame.name)
         take_source_from_name(sink, &frame);
     if (frame.kind == FRAME_NATIVE)
-        frame.kind = kind_of_source(frame.source_file);
+        frame.kind = frame_kind_of_source(frame.source_file);
     frame.is_inlined &= frame.kind == FRAME_NATIVE;
     return sink_frame(sink, frame);
 }

@@ -128,6 +128,8 @@ uint64_t jfr_array_length(JfrChunk *chunk, JfrValue *array) {
 void jfr_array_advance(JfrChunk *chunk, JfrValue *element) {
     Cursor cursor = cursor_at(chunk, element->offset);
     skip_value(chunk, &cursor, element->type, 0);
+    /* Else a few bytes could stand for any number of frames. */
+    check(chunk, cursor.offset > element->offset, "an array's elements are empty");
     element->offset = cursor.offset;
     charge(chunk, 1);
 }

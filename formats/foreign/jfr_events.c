@@ -46,6 +46,7 @@ typedef struct Reader {
     FrameStack frames;
     Buffer text, class_name, name;
     ProcessInfo process;
+    nsec_t end; /* of the chunk or of its last event, which the JVM's ticks can put later */
     /* async-profiler says how much CPU time a sample stands for. The JDK's sampler looks at only a
      * few threads at a time, so its samples are no measure of that. */
     nsec_t interval;
@@ -182,6 +183,7 @@ static int add_event(Reader *reader, const Kind *kind, JfrValue event, Error *er
                      .thread = keep(reader, text_of(reader, thread, "javaName", &reader->text))};
     sample.thread = sample.thread ?: keep(reader, text_of(reader, thread, "osName", &reader->text));
     read_amount(reader, kind, event, &sample);
+    reader->end = MAX(reader->end, sample.time + MAX(sample.duration, 1));
 
     JfrValue class = jfr_field(chunk, event, "objectClass");
     reader->name.bytes.count = 0;
@@ -228,6 +230,7 @@ static int read_events(Reader *reader, Error *error) {
     table_clear(&reader->traces);
     table_clear(&reader->known_frames);
     reader->frames.count = 0;
+    reader->end = chunk->start + chunk->duration;
     survey_chunk(reader);
     JfrValue event;
     int r = 0;
@@ -236,7 +239,8 @@ static int read_events(Reader *reader, Error *error) {
             if (streq(event.type->name, kind->type) &&
                 !(reader->has_allocation_samples && endswith(kind->type, "TLAB")))
                 r = add_event(reader, kind, event, error);
-    return r ?: jfr_chunk_check(chunk, error) ?: sink_cover(reader->sink, (Span){chunk->start, chunk->start + chunk->duration}, error);
+    r = r ?: jfr_chunk_check(chunk, error);
+    return r ?: sink_cover(reader->sink, (Span){chunk->start, reader->end}, error);
 }
 
 int jfr_read(FILE *file, Sink *sink, Error *error) {

@@ -90,6 +90,9 @@ static bool parse_from_id(const char *text, Heading *ret) {
 }
 
 static bool parse_heading(const char *line, Heading *ret) {
+    /* That starts a comment, though a thread's name can start with a # too. */
+    if (*line == '#' && strchr("#" SPACES, line[1]))
+        return false;
     const char *start = line + strspn(line, " "), *end = start;
     for (int words = 0; words < MAX_WORDS_OF_NAME && *end && *line != '\t'; words++) {
         end += strspn(end, SPACES);
@@ -205,7 +208,7 @@ static int begin_sample(Reader *reader, const Heading *heading, Error *error) {
 static int read_line(void *context, char *line, Error *error) {
     Reader *reader = context;
     Heading heading;
-    if (*line == '#')
+    if (*line == '#' && !parse_heading(line, &heading))
         return 0;
     if (!*line || strstr(line, "PERF_RECORD_"))
         return end_sample(reader, error);

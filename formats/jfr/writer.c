@@ -11,6 +11,8 @@
 #include "query/matcher.h"
 #include "query/stream.h"
 
+/* An imported sum can claim any number of samples, and all must fit into memory. */
+#define MAX_MERGED 10000000
 #define CHUNK_SIZE (16 * MIB)
 #define HEADER_SIZE 68
 #define VERSION 0x00020000
@@ -131,6 +133,8 @@ static int add_sample(void *context, const Sample *sample) {
     uint64_t thread = jfr_thread(&writer->constants, sample);
     uint64_t stack = jfr_stack_trace(&writer->constants, sample);
     if (streq(event, "cpu")) {
+        if (sample->merged > MAX_MERGED)
+            return -E2BIG;
         writer->period = sample->event->period;
         for (uint64_t i = 0; i < MAX(sample->merged, 1); i++)
             PUT_EVENT(writer, JFR_EXECUTION_SAMPLE, sample->time, thread, stack, JFR_ON_CPU);
@@ -170,6 +174,9 @@ int jfr_write(const Query *query, FILE *file, Coverage *ret, Error *error) {
                 ?: query_samples(query, add_sample, &writer, ret, error);
     if (r == -EDOM)
         error_format(error, r, "JFR holds only the events cpu, off-cpu, wall, lock and alloc");
+    if (r == -E2BIG)
+        error_format(error, r, "JFR has an event for each sample, and one stack has over %d",
+                     MAX_MERGED);
     if (r >= 0 && writer.span.until && finish_chunk(&writer) < 0)
         r = error_out_of_memory(error);
     jfr_constants_clear(&writer.constants);

@@ -289,8 +289,8 @@ static json_t *searched_json(const Explanation *explanation, json_t *warnings) {
                          "%s was recorded for only %s on end in and near the window, and a "
                          "baseline takes %s; its rises "
                          "and falls cannot be told",
-                         inquiry->host, format_span(inquiry->baseline_time).text,
-                         format_span(needed).text);
+                         isempty(inquiry->host) ? "the profile" : inquiry->host,
+                         format_span(inquiry->baseline_time).text, format_span(needed).text);
     }
     return json_pack("{so so so so so so sb sb}", "since", json_time(explanation->context.since),
                      "until", json_time(explanation->context.until), "step", json_amount(step),

@@ -11,7 +11,7 @@ import pytest
 from support import Profile, compile_java, require_tool
 from support.java import jdk_home
 from support.process import run
-from support.shop import MARKUP
+from support.shop import MARKUP, import_samples, sample, stamp
 from support.workloads import compile_go
 
 
@@ -70,6 +70,14 @@ def test_a_pprof_file_has_its_lines_its_length_and_no_times(go_profiles):
     assert "no times but its own" in report["warnings"][0]
 
 
+def test_the_start_of_a_pprof_file_has_no_rate(shop, tmp_path):
+    profile = Profile(tmp_path / "shop.pprof")
+    shop.query("export", "-e", "cpu", "-o", profile.path)
+    assert "CPUs)" in profile.query("top").stdout
+    part = profile.query("top", "--until", stamp(2000)).stdout
+    assert "1,050 samples" in part and "CPUs" not in part
+
+
 @pytest.mark.parametrize("extension", ["pprof", "jfr", "jsonl"])
 def test_an_export_opens_again(shop, tmp_path, extension):
     path = tmp_path / f"shop.{extension}"
@@ -103,6 +111,23 @@ def test_a_jdks_recording_has_the_stacks_of_its_jfr_tool(recording):
         found[sample["tid"], sample["time"][17:19], place] += sample["value"]
     assert found == truth and "InlinedSplit.main" in amounts(Profile(recording))
     assert Profile(recording).json("top", "-e", "alloc")["total"] == allocated
+
+
+def test_samples_after_a_chunks_stated_end_count_as_recorded(shop, tmp_path):
+    """A JVM's ticks can run faster than the clock by which it states a chunk's length."""
+    profile, duration = Profile(tmp_path / "shop.jfr"), slice(40, 48)
+    shop.query("export", "-e", "cpu", "-o", profile.path)
+    whole = profile.json("top")["window"]
+    content = bytearray(profile.path.read_bytes())
+    content[duration] = (10**9).to_bytes(8, "big")
+    profile.path.write_bytes(content)
+    assert profile.json("top")["window"] == whole
+
+
+def test_a_sum_of_too_many_samples_is_not_written_out_as_jfr(tmp_path):
+    store = import_samples(tmp_path / "store", [sample(0, ["f"], merged=2**40)])
+    result = store.query("export", "-o", tmp_path / "all.jfr", status=1)
+    assert "an event for each sample" in result.stderr
 
 
 def test_a_file_that_is_cut_short_names_the_place(go_profiles, recording, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from support import Profile, compile_c, require_tool, retroprof
 from support.environment import require_root
 from support.process import run
+from support.web import serve
 
 FOLDED = "main;parse;read_[k] 60\nmain;parse 30\nmain;shop/Cart.total_[j] 10\n"
 PERF = """\
@@ -162,6 +163,53 @@ def test_either_side_of_a_diff_can_be_foreign(shop, tmp_path):
         report = present.json("diff", "--base-store", base.path)
         assert {row["function"]: row["change"] for row in report["rows"]}["parse"] == change
         assert report["normalize"] == "share" and "different units" in json.dumps(report)
+
+
+def test_a_file_and_its_snapshot_lead_with_the_same_event(tmp_path):
+    text = "".join(
+        f"#1 7 1.{n}: 5 {event}:\n\t10 main (/shop)\n\n"
+        for n, event in enumerate(["branches", "cpu_core/cycles/P", "cpu_core/cycles/P"])
+    )
+    profile, copy = file_of(tmp_path, text), Profile(tmp_path / "copy.rprof")
+    profile.query("snapshot", "-o", copy.path)
+    timed = Profile(tmp_path / "timed.rprof")
+    file_of(tmp_path, PERF, "timed").query("snapshot", "-o", timed.path)
+    for each in [profile, copy]:
+        assert each.json("top")["event"] == "cpu_core/cycles/P"
+        assert [row["pid"] for row in each.json("ps")["rows"]] == [7]
+        events = [row["event"] for row in each.json("events")["rows"]]
+        assert events == ["branches", "cpu_core/cycles/P"]
+        assert each.json("diff", "--base-store", timed.path)["normalize"] == "share"
+    with serve("--store", profile.path) as server:
+        assert "#event=cpu_core%2Fcycles%2FP" in server.url
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("ps", "do not say which process"),
+        ("waits", "no samples match: the .*'off-cpu'"),
+        ("top -e alloc", "'retroprof events --store .*' lists those that the file has"),
+        ("diff", "give that as --base-store"),
+        ("explain", "the profile was recorded for only"),
+        ("export -f perfetto -o /dev/null", "shows only the events cpu"),
+    ],
+)
+def test_an_answer_that_a_file_cannot_give_says_why(tmp_path, arguments, reason):
+    assert re.search(reason, file_of(tmp_path, FOLDED).query(*arguments.split()).stderr)
+
+
+def test_a_file_as_an_argument_or_without_content_says_what_is_wrong(tmp_path):
+    empty = file_of(tmp_path, "")
+    assert "it is empty" in empty.query("top", status=1).stderr
+    assert "put --store before it" in retroprof("top", empty.path, status=2).stderr
+    assert "--base-store BEFORE" in retroprof("diff", empty.path, empty.path, status=2).stderr
+
+
+def test_javas_names_need_no_annotation(tmp_path):
+    others = ["net/http.Serve", "github.com/Shop/Cart.Total", "lib/Cart.rb", "a/B.c (x)", "Cart.f"]
+    profile = file_of(tmp_path, ";".join(["shop/v2/Cart$Line.<init>", *others]) + " 1\n")
+    assert list(profile.samples()[0]["stack"]) == ["shop.v2.Cart$Line.<init>", *others]
 
 
 def test_a_snapshot_of_one_event_needs_no_flag_for_it(shop, tmp_path):

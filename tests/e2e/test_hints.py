@@ -95,3 +95,17 @@ def test_ps_names_the_unit(tmp_path):
     profile = import_samples(tmp_path / "store", [sample(0, ["f"])])
     assert profile.json("ps")["rows"][0]["unit"] == "shop.service"
     assert profile.query("ps").stdout.split()[-2:] == ["shop.service", "shop"]
+
+
+@pytest.mark.parametrize("flags", ["--frames app", "--leaf own"])
+def test_a_frame_whose_name_was_lost_is_not_the_programs_own(tmp_path, flags):
+    lost = sample(0, ["main (a.py)", "[unknown]"], frames=[{"kind": "python"}] * 2)
+    rows = import_samples(tmp_path / "store", [lost]).json("top", *flags.split())["rows"]
+    assert [row["function"] for row in rows] == ["main (a.py)"]
+
+
+def test_a_diff_of_own_functions_has_no_rows_of_zeros(shop):
+    flags = ["diff", "--unit", "shop", "--since", stamp(10_000), "--leaf", "own"]
+    table = shop.query(*flags).stdout
+    assert "render" in table and "handle" not in table
+    assert "handle" in [row["function"] for row in shop.json(*flags)["rows"]]

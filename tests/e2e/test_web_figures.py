@@ -362,3 +362,11 @@ def test_a_row_narrows_a_glob_that_matches_it(page, shop_server):
     visit(page, shop_server, view=urlencode({"group": "unit", "filter": "unit=*.service"}))
     page.get_by_role("row", name="odd.service").click()
     expect(page.get_by_label("Selected")).to_have_text("1 s in 50 samples")
+
+
+def test_a_file_without_times_shows_its_count_and_no_rate(page, tmp_path):
+    (path := tmp_path / "stacks").write_text("main;parse 333\n")
+    with serve("--store", path) as server:
+        load(page, server.url)
+        expect(page.locator(".peak")).to_have_text("333")
+        expect(page.get_by_label("Selected")).to_have_text("333 samples")

@@ -50,9 +50,10 @@ function flameServer(scope) {
 }
 
 /** @param {Answer} answer */
-function amountOf({ total, unit, samples, idle }) {
+function amountOf({ event, total, unit, samples, idle }) {
   const apart = idle ? `, besides ${formatValue(idle, unit)} of idle threads` : "";
   if (samples === 0) return `no samples${apart}`;
+  if (event.endsWith("samples") && total === samples) return formatCount(samples, "sample");
   return `${formatValue(total, unit)} in ${formatCount(samples, "sample")}${apart}`;
 }
 

@@ -15,6 +15,7 @@
  * @property {number} samples
  * @property {number} total
  * @property {number} [idle] What was set apart from the total.
+ * @property {boolean} [untimed] Some samples are from a file that does not date them.
  * @property {string[]} warnings
  *
  * @typedef {{name: string, unit: string, shape: string, stacks: boolean, samples: number, period: number | null}} EventType

@@ -104,13 +104,19 @@ export class Lane {
     return Math.max(recorded, timeline.step / 4);
   }
 
+  /** A file without times has all its samples in one step, whose rate would mean nothing. */
+  #showsRates() {
+    const { shape, stacks } = this.#event;
+    return shape !== "gauge" && !(stacks && this.#pane.data?.untimed);
+  }
+
   /**
-   * Each series' height in a step: a gauge's level, or else a rate a second.
+   * Each series' height in a step: a rate a second, or else its value.
    * @param {Timeline} timeline
    * @param {number} index
    */
   #levels(timeline, index) {
-    const scale = this.#event.shape === "gauge" ? 1 : SECOND / this.#rateTime(timeline, index);
+    const scale = this.#showsRates() ? SECOND / this.#rateTime(timeline, index) : 1;
     return timeline.series.map(({ values, rest }) =>
       rest && isShare(this.#event) ? 0 : (values[index] ?? 0) * scale,
     );
@@ -127,8 +133,8 @@ export class Lane {
 
   /** @param {number} level */
   #formatLevel(level) {
-    const { name, unit, shape } = this.#event;
-    if (shape === "gauge") return formatValue(level, unit);
+    const { name, unit } = this.#event;
+    if (!this.#showsRates()) return formatValue(level, unit);
     if (isShare(this.#event)) return formatShare(level, 1e9);
     if (name === "cpu" || name.startsWith("host.cpu")) return formatAverage(level / 1e9, "CPU");
     if (unit === "nanoseconds") return formatAverage(level / 1e9, "thread");
