@@ -87,7 +87,8 @@ static int run_visitor(Walker *walker, const Visit *visit, Segment *segment) {
     int r = scan_report_progress(scan, segment->offset);
     if (r == 0 && visit->sum_level == 0)
         r = overlap_find(&scan->overlap, segment, &place);
-    r = r == 0 ? walker->walk->visit(scan, walker->walk->context) : MIN(r, 0);
+    const Walk *walk = walker->walk;
+    r = r == 0 && walk->visit ? walk->visit(scan, walk->context) : MIN(r, 0);
     scan->segment = NULL;
     return r;
 }
