@@ -148,6 +148,9 @@ int recorder_new(const RecorderConfig *config, Recorder **ret, Error *error) {
     return 0;
 }
 
+/* Keeps a recorder that cannot be freed reachable, so that a leak checker does not report it. */
+static Recorder *volatile abandoned __attribute__((used));
+
 void recorder_free(Recorder *recorder) {
     if (!recorder)
         return;
@@ -157,8 +160,6 @@ void recorder_free(Recorder *recorder) {
     cpus_free(TAKE_PTR(recorder->cpus));
     /* A job that hangs on a stalled mount still uses the rest. The process is about to exit. */
     if (recorder->jobs && !job_pool_is_idle(recorder->jobs)) {
-        /* Or a leak checker reports it whenever the job does end before the exit. */
-        static Recorder *volatile abandoned __attribute__((used));
         abandoned = recorder;
         return;
     }
