@@ -37,6 +37,8 @@ check_limit() {
 }
 
 /opt/workloads/disk data write:16:1024
+# After an earlier scenario's reads, the service would subsample these.
+systemctl restart retroprof
 since=@$(date +%s.%3N)
 check_limit
 # The service sees the whole machine, and so also the worker that releases the requests.
