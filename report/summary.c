@@ -117,14 +117,13 @@ json_t *summary_json(const Coverage *coverage) {
     json_object_set_new(window, "rate_time", json_amount(coverage->rate_time));
     json_object_set_new(window, "resolution",
                         json_amount(MAX(coverage->resolution, NSEC_PER_MSEC)));
-    return json_pack("{si so so so so so so so so so* so* so* so}", "version", REPORT_JSON_VERSION,
-                     "window", window, "gaps", spans_json(&coverage->gaps), "losses",
-                     losses_json(coverage), "events_off", absences_json(coverage), "event",
-                     json_text(coverage->event.name), "unit", json_text(coverage->event.unit),
-                     "samples", json_amount(coverage->samples), "total",
-                     json_amount(coverage->value), "margin",
-                     coverage->drawn_squares > 0 ? json_real(coverage_margin(coverage)) : NULL,
-                     "idle", coverage->idle_value ? json_amount(coverage->idle_value) : NULL,
-                     "untimed", coverage_lacks_times(coverage) ? json_true() : NULL,
-                     "warnings", warnings_json(coverage));
+    return json_pack(
+        "{si so so so so so so so so so* so* so* so}", "version", REPORT_JSON_VERSION, "window",
+        window, "gaps", spans_json(&coverage->gaps), "losses", losses_json(coverage), "events_off",
+        absences_json(coverage), "event", json_text(coverage->event.name), "unit",
+        json_text(coverage->event.unit), "samples", json_amount(coverage->samples), "total",
+        json_amount(coverage->value), "margin",
+        coverage->drawn_squares > 0 ? json_real(coverage_margin(coverage)) : NULL, "idle",
+        coverage->idle_value ? json_amount(coverage->idle_value) : NULL, "untimed",
+        coverage_lacks_times(coverage) ? json_true() : NULL, "warnings", warnings_json(coverage));
 }

@@ -110,9 +110,8 @@ static void warn_of_stores(const Coverage *coverage, json_t *warnings) {
     if (coverage->merged_left_out > 0)
         warnings_add(warnings, "%s samples are left out, as %s",
                      format_count(coverage->merged_left_out).text,
-                     coverage_lacks_times(coverage)
-                         ? "their file has only their sums"
-                         : "thinning has merged them");
+                     coverage_lacks_times(coverage) ? "their file has only their sums"
+                                                    : "thinning has merged them");
     if (coverage->undecided_value > 0)
         warnings_add(warnings,
                      "--match and --exclude cannot see all frames of thinned stacks that end in "

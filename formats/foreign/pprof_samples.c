@@ -52,9 +52,8 @@ static Column column_of(PprofTables *tables, PprofValueType type) {
     EventType event = {streq(type.name, "off_cpu") ? "off-cpu" : type.name,
                        scale ? "nanoseconds" : type.unit};
     const KnownEvent *known = known_event_find(event.name);
-    if (startswith(type.name, "inuse_") || streq(type.name, "goroutine"))
-        event.shape = SHAPE_GAUGE;
-    else if (known && known->type.shape == SHAPE_GAUGE)
+    if (startswith(type.name, "inuse_") || streq(type.name, "goroutine") ||
+        (known && known->type.shape == SHAPE_GAUGE))
         event.shape = SHAPE_GAUGE;
     uint64_t period_scale = nanoseconds_in(tables->period_type.unit ?: "");
     if (streq(event.name, "cpu") && period_scale && tables->period <= NSEC_PER_SEC)

@@ -101,14 +101,14 @@ def test_a_jdks_recording_has_the_stacks_of_its_jfr_tool(recording):
             )
             truth[values["sampledThread"]["osThreadId"], values["startTime"][17:19], place] += 1
     found = Counter()
-    for sample in Profile(recording).samples():
-        frames = zip(sample["stack"], sample["frames"], strict=True)
+    for row in Profile(recording).samples():
+        frames = zip(row["stack"], row["frames"], strict=True)
         place = tuple(
             (name.rpartition(".")[2], frame.get("line", 0))
             for name, frame in frames
             if name != "[incomplete]"
         )
-        found[sample["tid"], sample["time"][17:19], place] += sample["value"]
+        found[row["tid"], row["time"][17:19], place] += row["value"]
     assert found == truth and "InlinedSplit.main" in amounts(Profile(recording))
     assert Profile(recording).json("top", "-e", "alloc")["total"] == allocated
 

@@ -29,7 +29,7 @@ pool 2 worker 10/12 [000] 100.500000:    2000000 cpu-clock:pppH:
 \t            7f10 LazyCompile:*total cart.js:3+0x0 (/tmp/perf-10.map)
   cart.js:3
 
-       swapper     0 [001] 101.000000:       1000 cycles:u:  ffffffff81000020 idle+0x2 ([kernel.kallsyms])
+    swapper     0 [001] 101.000000:    1000 cycles:u:  ffffffff81000020 idle+0x2 ([kernel.kallsyms])
 """
 
 

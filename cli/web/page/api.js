@@ -11,6 +11,7 @@
  * @property {Span[]} gaps
  * @property {(Span & {event: string})[]} events_off
  * @property {(Span & {samples: number})[]} losses
+ * @property {string} event
  * @property {string} unit
  * @property {number} samples
  * @property {number} total
