@@ -36,6 +36,7 @@ static int set_up(void **state) {
 static int tear_down(void **state) {
     CLEANUP(freep) Fixture *fixture = *state;
     raw_sample_free(fixture->sample);
+    users_clear(&fixture->naming.users);
     namer_free(fixture->namer);
     cgroup_table_free(fixture->config.cgroups);
     kernel_symbols_free(fixture->config.kernel);
