@@ -17,6 +17,7 @@ PAGE = ROOT / "docs/walkthrough.md"
 # Each console block is one command and its output.
 BLOCK = re.compile(r"^```console\n\$ (?P<command>.*)\n(?:.*\n)*?```$", re.MULTILINE)
 SUGGESTION = re.compile(r"^ +(retroprof diff .*)$", re.MULTILINE)
+CONTINUATION = re.compile(r"\\\n +")
 WINDOW = re.compile(r"--since \S+ --until \S+")
 
 STAGE = "sudo examples/incident/stage"
@@ -24,7 +25,7 @@ TAKE_SAVED = "cp examples/incident/incident.rprof ."
 
 
 def type_in(folder: Path, command: str) -> str:
-    """Runs a command in `folder` as if that were a clone, and returns all that it printed."""
+    """Runs a command on a terminal in `folder`, as if that were a clone. Returns all it printed."""
     if command.startswith("sudo "):
         require_root()
     if not (folder / "examples").exists():
@@ -35,17 +36,22 @@ def type_in(folder: Path, command: str) -> str:
         "PATH": f"{RETROPROF.parent}:/usr/bin:/bin",
         "RETROPROF_BUILD": str(BUILD),
         "COLUMNS": "80",
+        "NO_COLOR": "1",
+        "PAGER": "cat",
+        "SHELL": "/bin/sh",
+        "TERM": "xterm",
         "TZ": "UTC",
     }
-    script = f"{command.removeprefix('sudo ')} 2>&1"
-    return run(["sh", "-c", script], cwd=folder, env=environment, timeout=600).stdout
+    terminal = ["script", "--quiet", "--return", "--command", command.removeprefix("sudo ")]
+    return run([*terminal, "/dev/null"], input="", cwd=folder, env=environment, timeout=600).stdout
 
 
 def as_typed(command: str, suggestion: str) -> str:
     """The page tells its reader to take the `diff`, and any window, from what `explain` printed."""
-    window = WINDOW.search(suggestion)
-    if not window:
+    if not WINDOW.search(command):
         return command
+    window = WINDOW.search(suggestion)
+    assert window, "`explain` suggested no `diff`"
     return suggestion if command.startswith("retroprof diff") else WINDOW.sub(window[0], command)
 
 
@@ -58,7 +64,7 @@ def follow(folder: Path, start: str) -> list[tuple[str, str]]:
         command = as_typed(block["command"], suggestion)
         output = type_in(folder, command)
         steps.append((command, output))
-        if found := SUGGESTION.search(output):
+        if found := SUGGESTION.search(CONTINUATION.sub("", output)):
             suggestion = suggestion or found[1]
     return steps
 
