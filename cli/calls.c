@@ -55,9 +55,8 @@ static int run_calls(Reading *reading, const char *function) {
 int verb_calls(int argc, char **argv) {
     const Usage usage = {
         .synopsis = "FUNCTION [OPTION]...",
-        .description =
-            "Shows who calls a function and what it calls. FUNCTION is a whole name, or a\n"
-            "glob whose matches count as one function.",
+        .description = "Shows who calls a function and what it calls. FUNCTION is a name, with or\n"
+                       "without its file, or a glob. Several matches count as one function.",
         .examples = "retroprof calls malloc --since 1h\n"
                     "retroprof calls '*HashMap.*' --app orders.jar",
         .operand = "FUNCTION",

@@ -56,7 +56,8 @@ static json_t *row_json(const void *context, size_t index) {
 
 /* Leaves `text` empty if the base is shown as it is. */
 static void append_scaling(const Diff *diff, Buffer *text) {
-    if (diff->scale == 1)
+    /* Where there is no choice, a warning tells of it. */
+    if (diff->scale == 1 || diff->need_for_shares)
         return;
     buffer_printf(text, "The base is scaled by %.3g to %s; --normalize none compares plain totals",
                   diff->scale,

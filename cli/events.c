@@ -1,9 +1,11 @@
+#include "base/log.h"
 #include "cli/common/report.h"
 #include "cli/verbs.h"
 #include "daemon/kernel/hooks.h"
 #include "query/event_counts.h"
 #include "report/known_events.h"
 #include "report/summary.h"
+#include "report/time_format.h"
 #include "store/listing.h"
 
 static const char *why_off(const Coverage *coverage, const char *name) {
@@ -118,5 +120,9 @@ int verb_events(int argc, char **argv) {
         return exit_out_of_memory();
     if ((status = report_warn(&reading, NULL, summary)) != EXIT_SUCCESS)
         return status;
+    if (coverage.store.last > 0 && coverage.recorded == 0)
+        terminal_note(&reading.terminal, LOG_INFO,
+                      "nothing was recorded in the window; the store covers %s",
+                      time_format_range(coverage.store.first, coverage.store.last).text);
     return reading.json ? report_print_json(&reading, summary) : print_events(&reading, rows);
 }

@@ -86,7 +86,7 @@ int verb_source(int argc, char **argv) {
         .description =
             "Shows a function's source with what was spent on each line (self) and in what\n"
             "the line calls (total). Without the file, it shows the line numbers alone.\n"
-            "FUNCTION is a whole name, or a glob.",
+            "FUNCTION is a name, with or without its file, or a glob.",
         .examples = "retroprof source parse_request --since 1h\n"
                     "retroprof source '*Cart.total' --source-dir ~/shop",
         .options = options,

@@ -1,6 +1,7 @@
 #include <stdarg.h>
 
 #include "base/log.h"
+#include "cli/common/hints.h"
 #include "cli/common/report.h"
 #include "cli/push/state.h"
 #include "cli/verbs.h"
@@ -291,5 +292,7 @@ int verb_status(int argc, char **argv) {
         return print_prometheus(health);
     if (reading.json || streq(format, "json"))
         return report_print_json(&reading, health);
-    return print_text(&reading, &functions.coverage, health);
+    if (functions.coverage.samples == 0 && functions.coverage.store.samples > 0)
+        status = hint_empty_selection(&reading, &reading.request, "no samples match");
+    return status ?: print_text(&reading, &functions.coverage, health);
 }

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "cli/common/caveats.h"
 #include "cli/common/hints.h"
 #include "cli/common/report.h"
@@ -41,6 +42,14 @@ static int compare_totals(const void *a, const void *b) {
                ?: strcmp(x->code.name ?: "", y->code.name ?: "");
 }
 
+/* hint_check_grouping() has told of labels. */
+static void hint_absent_key(Reading *reading, const Grouping *grouping, const Ranking *ranking) {
+    if (grouping->key_count == 1 && grouping->keys[0].kind != KEY_LABEL &&
+        ranking->rows.count == 1 && !*ranking->rows.items[0].values[0])
+        terminal_note(&reading->terminal, LOG_INFO, "no selected sample has a %s",
+                      key_name(grouping->keys[0]));
+}
+
 static int print_ranking(Reading *reading, const Grouping *grouping, const Ranking *ranking,
                          uint32_t limit) {
     static const Column code_columns[] = {
@@ -70,10 +79,11 @@ static int print_ranking(Reading *reading, const Grouping *grouping, const Ranki
     json_auto_t *summary = report_summary(reading, coverage, ranking->profile.pruned_value);
     if (grouping->code == CODE_KEY_LINE)
         warnings_add_missed_lines(json_object_get(summary, "warnings"), coverage);
+    hint_absent_key(reading, grouping, ranking);
     if (rows.count == 0)
         hint_no_frames(reading, coverage);
     else if (!reading->json)
-        caveats_log_ranking(&reading->terminal, ranking);
+        caveats_log_ranking(&reading->terminal, ranking, &reading->request.selection);
     return report_print(reading, coverage, summary, &grid, rows);
 }
 

@@ -1,11 +1,21 @@
 #include "query/overlap.h"
 
+#include "query/coverage.h"
+
 void overlap_clear(Overlap *overlap) {
     table_clear(&overlap->hosts);
     ARRAY_FOREACH(places, &overlap->by_host)
         array_clear(places);
     array_clear(&overlap->by_host);
     array_clear(&overlap->preceding);
+}
+
+/* Two such files can have the same stack and count at the same made-up time. */
+static bool lacks_times(const Segment *segment) {
+    ARRAY_FOREACH(tally, &segment->index.tallies)
+        if (streq(tally->name, TALLY_IMPORT_UNDATED) || streq(tally->name, TALLY_IMPORT_UNTIMED))
+            return true;
+    return false;
 }
 
 SegmentPlace segment_place(const Segment *segment, const OpenStore *store, size_t store_index,
@@ -16,7 +26,7 @@ SegmentPlace segment_place(const Segment *segment, const OpenStore *store, size_
         .offset = segment->offset,
         .header = segment->header,
         .is_in_folder = store->is_folder,
-        .is_import = store->is_folder && segment->index.spans.count == 0,
+        .is_import = (store->is_folder && segment->index.spans.count == 0) || lacks_times(segment),
     };
 }
 

@@ -51,6 +51,11 @@ const char *calls_key(const Frame *frame, CallsIdentity identity, Buffer *scratc
     return buffer_text(scratch);
 }
 
+bool calls_name_fits(const char *function, const char *name) {
+    const char *rest = startswith(name, function);
+    return (rest && startswith(rest, " (")) || fnmatch(function, name, 0) == 0;
+}
+
 /* No earlier part had the function itself, so all that was counted came from the glob. */
 static void become_exact(Counter *counter) {
     counter->is_exact = true;
@@ -74,7 +79,7 @@ static int match_new_frames(Counter *counter, const Profile *profile) {
         *first = *first ?: i;
         counter->neighbours.items[i] = (Neighbour){
             .first = *first,
-            .matches = counter->is_exact ? is_named : fnmatch(counter->function, key, 0) == 0,
+            .matches = counter->is_exact ? is_named : calls_name_fits(counter->function, key),
         };
     }
     return 0;

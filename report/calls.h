@@ -26,7 +26,11 @@ typedef struct Calls {
     Profile profile;            /* has the coverage and every frame */
 } Calls;
 
-/* `function` is a name, or if no frame has that name a glob, whose matches count as one. */
+/* Whether `function` is a glob that matches the name, or the name without its file, as "total" is
+ * of "total (cart.py)". */
+bool calls_name_fits(const char *function, const char *name);
+
+/* `function` is a name. If no frame has it, all that it fits count as one. */
 int calls_query(const Query *query, const char *function, Calls *ret, Error *error);
 /* Only by name can `function` be a glob. Otherwise its name and module may be as JSON has them. */
 int calls_query_frame(const Query *query, const Frame *function, CallsIdentity identity, Calls *ret,

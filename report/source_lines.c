@@ -1,7 +1,5 @@
 #include "report/source_lines.h"
 
-#include <fnmatch.h>
-
 typedef struct Place {
     const char *file; /* the profile has each string once */
     uint64_t line;
@@ -66,7 +64,7 @@ static int match_new_frames(Counter *counter, const Profile *profile) {
         if (!key)
             return -ENOMEM;
         bool fits_glob =
-            counter->identity == CALLS_BY_NAME && fnmatch(counter->function, key, 0) == 0;
+            counter->identity == CALLS_BY_NAME && calls_name_fits(counter->function, key);
         if (add_frame(&counter->exact, frame, i > 0 && streq(counter->function, key)) < 0 ||
             add_frame(&counter->glob, frame, i > 0 && fits_glob) < 0)
             return -ENOMEM;

@@ -117,7 +117,9 @@ static void add_file(Listing *listing, const SourceLine *first, const SourceLine
     source_file_clear(&listing->file);
 }
 
-static const char *why_no_line(const Frame *frame) {
+static const char *why_no_line(const Frame *frame, const Coverage *coverage) {
+    if (coverage_note(coverage, NOTE_CONVERTED))
+        return "the other profiler's file gives none that is read";
     switch (frame->kind) {
     case FRAME_NATIVE:
         return "native code needs debug information, and the daemon keeps callers' lines only with "
@@ -149,7 +151,8 @@ json_t *source_listing_rows(const SourceLines *lines, const SourcePlaces *places
                      MAX_FILES_READ);
     if (lines->without_line > 0)
         warnings_add(listing.warnings, "%.1f%% of the function's total has no line: %s",
-                     100 * share_of(lines->without_line, lines->total), why_no_line(items->frame));
+                     100 * share_of(lines->without_line, lines->total),
+                     why_no_line(items->frame, &lines->profile.coverage));
     if (lines->has_several_builds)
         warnings_add(
             listing.warnings,

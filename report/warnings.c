@@ -30,7 +30,7 @@ static const struct {
 } import_warnings[] = {
     {TALLY_IMPORT_UNDATED, "from a file that has no times, and are all dated at one moment"},
     {TALLY_IMPORT_UNTIMED,
-     "from a file that has no times but its own, and are all dated at its start"},
+     "from a file that has no times for single samples, and are all dated at its start"},
     {TALLY_IMPORT_SINCE_BOOT,
      "from perf, whose seconds since the machine's start are shown as times in 1970"},
     {TALLY_IMPORT_TOO_DEEP, "from stacks of over 4,096 frames, and lack the outer ones"},

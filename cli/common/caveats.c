@@ -7,6 +7,7 @@
 /* Shares of the report's total, under which a caveat would be noise. */
 #define NOTABLE_NAMELESS_SHARE 0.05
 #define NOTABLE_JAVA_SHARE 0.25
+#define NOTABLE_HIDDEN_SHARE 0.05
 
 /* Sums of self. */
 typedef struct Caveats {
@@ -50,11 +51,20 @@ static void log_caveats(Terminal *terminal, const Caveats *caveats, const Covera
             "runs with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
 }
 
-void caveats_log_ranking(Terminal *terminal, const Ranking *ranking) {
+void caveats_log_ranking(Terminal *terminal, const Ranking *ranking, const Selection *selection) {
+    const Coverage *coverage = &ranking->profile.coverage;
     Caveats caveats = {0};
-    ARRAY_FOREACH(row, &ranking->rows)
+    uint64_t hidden = coverage->value;
+    ARRAY_FOREACH(row, &ranking->rows) {
         add_frame(&caveats, &row->code, row->self.value);
-    log_caveats(terminal, &caveats, &ranking->profile.coverage);
+        hidden -= MIN(hidden, row->self.value);
+    }
+    if (selection->frame_kinds && share_of(hidden, coverage->value) >= NOTABLE_HIDDEN_SHARE)
+        terminal_note(terminal, LOG_INFO,
+                      "%.0f%% has no row, as all frames of its stacks are hidden; top without "
+                      "--frames shows them",
+                      100 * share_of(hidden, coverage->value));
+    log_caveats(terminal, &caveats, coverage);
 }
 
 void caveats_log_profile(Terminal *terminal, const Profile *profile) {

@@ -5,5 +5,5 @@
 #include "cli/common/terminal.h"
 #include "report/ranking.h"
 
-void caveats_log_ranking(Terminal *terminal, const Ranking *ranking);
+void caveats_log_ranking(Terminal *terminal, const Ranking *ranking, const Selection *selection);
 void caveats_log_profile(Terminal *terminal, const Profile *profile);

@@ -60,7 +60,7 @@ static int convert(int fd, const char *path, Error *error) {
     CLEANUP(sink_clear) Sink sink = sink_of(writer);
     Error reason;
     if ((r = read_samples(fd, path, &sink, &reason)) >= 0 && sink.samples == 0)
-        r = error_set(&reason, -ENODATA, "it has no samples of a kind that is read");
+        r = error_set(&reason, -ENODATA, "it has no samples, or none of a kind that is read");
     if (r < 0)
         return error_set(error, r, "%s is not a retroprof snapshot, and cannot be converted: %s",
                          path, reason.message);

@@ -297,12 +297,17 @@ static void fit(Printer *printer) {
                       : UNLIMITED_BAR_WIDTH;
 }
 
-/* Names differ at both ends, so the middle goes. `rest` is the width of the whole text.
- * Returns the width taken. */
+/* Names differ at both ends, so the middle goes, unless it is enough to leave out the suffix that
+ * --unit implies. `rest` is the width of the whole text. Returns the width taken. */
 static size_t append_shortened(Printer *printer, const char *text, size_t rest, size_t width) {
     if (rest <= width) {
         buffer_append_text(&printer->line, text);
         return rest;
+    }
+    size_t implied = endswith(text, ".service") ? strlen(".service") : 0;
+    if (rest - implied <= width) {
+        buffer_append(&printer->line, text, strlen(text) - implied);
+        return rest - implied;
     }
     const char *next = text;
     size_t head = 0;

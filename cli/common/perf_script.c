@@ -29,7 +29,7 @@ int perf_script_run(const char *path, Sink *sink, Error *error) {
     if (r < 0)
         return error_set(error, r,
                          "only perf reads perf.data, and it cannot be started: %m; where it was "
-                         "recorded, run 'perf script -i %.200s > perf.txt', and open that",
+                         "recorded, run 'perf script -F +pid -i %.200s > perf.txt', and open that",
                          path);
     Error reason;
     r = perf_script_read(text, sink, &reason);

@@ -102,7 +102,7 @@ static void print_hottest(Terminal *terminal, const Hottest *hottest) {
     grid_add_grouping(&grid, &hottest->grouping);
     (void)grid_print(&grid, (GridRows){count, row_json, hottest}, terminal);
     terminal_print_line(terminal, NULL, "");
-    caveats_log_ranking(terminal, ranking);
+    caveats_log_ranking(terminal, ranking, &hottest->request.selection);
 }
 
 static void print_next(const Terminal *terminal, const char *path, const EventCoverage *event) {

@@ -123,8 +123,8 @@ static int read_format(Input *input, ForeignFormat format, Sink *sink, Error *er
                                            : "it is a snapshot, which --store opens as it is");
     case FOREIGN_PERF_DATA:
         return error_set(error, -EINVAL,
-                         "only perf reads perf.data, and only from a plain file; open the "
-                         "result of 'perf script -i perf.data > perf.txt'");
+                         "only perf reads perf.data, and only from a plain file; give the file "
+                         "by its name, after gunzip if it is packed");
     default:
         return error_set(error, -EINVAL,
                          "its format is unknown; retroprof reads " FOREIGN_FORMAT_NAMES

@@ -28,6 +28,7 @@ typedef struct Writer {
     Span span;
     nsec_t period;
     uint64_t uncounted_wall_time; /* what rounding has left over */
+    char refused_event[128];
 } Writer;
 
 static size_t size_as_number(uint64_t value) {
@@ -151,6 +152,7 @@ static int add_sample(void *context, const Sample *sample) {
     } else if (streq(event, "lock")) {
         PUT_EVENT(writer, JFR_MONITOR_ENTER, sample->time, sample->value, thread, stack, 0, 0, 0);
     } else {
+        (void)snprintf(writer->refused_event, sizeof(writer->refused_event), "%s", event);
         return -EDOM;
     }
     Span *span = &writer->span;
@@ -173,7 +175,9 @@ int jfr_write(const Query *query, FILE *file, Coverage *ret, Error *error) {
     int r = find_waits(query, &writer.has_waits, error)
                 ?: query_samples(query, add_sample, &writer, ret, error);
     if (r == -EDOM)
-        error_format(error, r, "JFR holds only the events cpu, off-cpu, wall, lock and alloc");
+        error_format(error, r,
+                     "JFR holds only the events cpu, off-cpu, wall, lock and alloc, and not '%s'",
+                     writer.refused_event);
     if (r == -E2BIG)
         error_format(error, r, "JFR has an event for each sample, and one stack has over %d",
                      MAX_MERGED);

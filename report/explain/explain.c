@@ -286,11 +286,10 @@ static json_t *searched_json(const Explanation *explanation, json_t *warnings) {
                          inquiry->host);
         if (inquiry->baseline_time < needed)
             warnings_add(warnings,
-                         "%s was recorded for only %s on end in and near the window, and a "
-                         "baseline takes %s; its rises "
-                         "and falls cannot be told",
-                         isempty(inquiry->host) ? "the profile" : inquiry->host,
-                         format_span(inquiry->baseline_time).text, format_span(needed).text);
+                         "too little was recorded%s%s to find rises and falls: a baseline takes "
+                         "%s without a gap, in or near the window",
+                         isempty(inquiry->host) ? "" : " on the host ", inquiry->host ?: "",
+                         format_span(needed).text);
     }
     return json_pack("{so so so so so so sb sb}", "since", json_time(explanation->context.since),
                      "until", json_time(explanation->context.until), "step", json_amount(step),

@@ -67,7 +67,7 @@ def test_a_pprof_file_has_its_lines_its_length_and_no_times(go_profiles):
     assert report["samples"] * 10_000_000 == report["total"]
     assert report["window"]["rate_time"] >= 400_000_000
     assert any(row["file"].endswith("self_profile.go") and row["line"] for row in report["rows"])
-    assert "no times but its own" in report["warnings"][0]
+    assert "no times for single samples" in report["warnings"][0]
 
 
 def test_the_start_of_a_pprof_file_has_no_rate(shop, tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import random
 import re
 from collections import Counter
@@ -191,12 +192,41 @@ def test_a_file_and_its_snapshot_lead_with_the_same_event(tmp_path):
         ("waits", "no samples match: the .*'off-cpu'"),
         ("top -e alloc", "'retroprof events --store .*' lists those that the file has"),
         ("diff", "give that as --base-store"),
-        ("explain", "the profile was recorded for only"),
+        ("explain", "too little was recorded to find"),
+        ("top --by pod", "no selected sample has a pod"),
+        ("top --frames java", "90% has no row"),
+        ("source parse", "no line: the other profiler's file gives none"),
+        ("status --app shop", "no samples match"),
+        ("events --since 2020-01-01 --until +1h", "nothing was recorded in the window"),
+        ("export -f jfr -o /dev/null", "and not 'samples'"),
         ("export -f perfetto -o /dev/null", "shows only the events cpu"),
     ],
 )
 def test_an_answer_that_a_file_cannot_give_says_why(tmp_path, arguments, reason):
     assert re.search(reason, file_of(tmp_path, FOLDED).query(*arguments.split()).stderr)
+
+
+def test_files_without_times_add_up_though_they_were_written_together(tmp_path):
+    first, second = tmp_path / "first.folded", tmp_path / "second.folded"
+    for path, own in [(first, "b"), (second, "c")]:
+        path.write_text(f"main;a 60\nmain;{own} 40\n")
+        os.utime(path, (1_800_000_000, 1_800_000_000))
+    report = Profile(first).json("top", "--store", second)
+    found = {row["function"]: row["self"] for row in report["rows"]}
+    assert found == {"a": 120, "b": 40, "c": 40, "main": 0}
+    [warning] = report["warnings"]
+    assert warning.startswith("the samples are from a file that has no times")
+    assert Profile(first).json("top", "--store", first)["total"] == 100
+
+
+def test_a_function_needs_no_file_to_be_found(tmp_path):
+    text = "total (cart.py:3) 5\ntotal (tax.py:9) 2\ntotals (cart.py:7) 1\nmain 1\nmain (a.py) 4\n"
+    profile = file_of(tmp_path, text)
+    for name, expected in [("total", 7), ("total (tax.py)", 2), ("main", 1)]:
+        rows = profile.json("calls", name)["rows"]
+        assert max(row["total"] for row in rows) == expected
+    lines = {row["line"]: row["total"] for row in profile.json("source", "total")["rows"]}
+    assert lines == {3: 5, 9: 2}
 
 
 def test_a_file_as_an_argument_or_without_content_says_what_is_wrong(tmp_path):
@@ -234,4 +264,4 @@ def test_perfs_own_files_have_the_totals_of_perf_report(tmp_path, call_graph):
         assert sum(found.values()) == total
         assert profile.json("top", "--match", "^chain_leaf$")["total"] >= periods["chain_leaf"] > 0
     remedy = retroprof("top", "--store", data, env={"PATH": str(tmp_path)}, status=1).stderr
-    assert f"perf script -i {data} > perf.txt" in remedy
+    assert f"perf script -F +pid -i {data} > perf.txt" in remedy

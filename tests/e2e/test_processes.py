@@ -41,6 +41,8 @@ def test_ended_jvms_and_scripts_are_told_apart(tmp_path, cgroup, daemon):
     for script in scripts:
         (tmp_path / script).write_text(SCRIPT)
         cgroup.run([PYTHON, "-u", tmp_path / script, "--password", "hunter2"])
+    # A child of this large process may have no peak of its own, but a shell's child has.
+    cgroup.run(["sh", "-c", "/bin/true; exit"])
     daemon.stop()
 
     rows = {row["app"]: row for row in lives(daemon)}
