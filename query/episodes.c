@@ -7,7 +7,7 @@ const char *const recorder_events[] = {"cpu",    "off-cpu", "lock",   "disk",   
 typedef struct AmountKey {
     uint64_t kind;
     const char *host, *text;
-    nsec_t since;
+    nsec_t since, import;
 } AmountKey;
 
 /* A store's amounts add up. Another store's are a copy, perhaps from earlier, so the most counts.
@@ -46,6 +46,13 @@ Span segment_extent(const Segment *segment) {
     return (Span){range.first, range.last};
 }
 
+bool segment_lacks_times(const Segment *segment) {
+    ARRAY_FOREACH(tally, &segment->index.tallies)
+        if (streq(tally->name, TALLY_IMPORT_UNDATED) || streq(tally->name, TALLY_IMPORT_UNTIMED))
+            return true;
+    return false;
+}
+
 bool episode_has_event(const Episode *episode, const char *event) {
     for (const char *name = episode->text; *name; name += *name == ',') {
         size_t length = strcspn(name, ",");
@@ -73,7 +80,7 @@ static int add_recording(EpisodeLog *log, Episode episode) {
 static int add_amount(EpisodeLog *log, Episode episode) {
     Episodes *episodes = &log->coverage->episodes;
     size_t known = log->amounts.count;
-    AmountKey key = {episode.kind, episode.host, episode.text, episode.since};
+    AmountKey key = {episode.kind, episode.host, episode.text, episode.since, log->import};
     AmountSum *sum = ARRAY_RESERVE(episodes, 1) < 0 ? NULL : table_ensure(&log->amounts, &key);
     if (!sum)
         return -ENOMEM;
@@ -124,6 +131,7 @@ static int note_for_inference(EpisodeLog *log, const Segment *segment) {
 
 int episode_log_add_segment(EpisodeLog *log, const Segment *segment, const Matcher *matcher) {
     const Index *index = &segment->index;
+    log->import = segment_lacks_times(segment) ? segment->header.uptime : 0;
     bool has_copied_tallies = false;
     ARRAY_FOREACH(episode, &index->episodes) {
         log->has_stated_events |= episode->kind == EPISODE_RECORDING;

@@ -16,6 +16,7 @@ typedef struct EpisodeLog {
     Coverage *coverage; /* gets the episodes, and owns their strings */
     Table amounts;      /* of losses and tallies, by their identity */
     size_t store;       /* counts those that were read */
+    nsec_t import;      /* tells apart segments that lack times: when this one was written */
 
     /* Of the file being read. */
     bool has_stated_events;
@@ -33,6 +34,10 @@ int episode_log_end_file(EpisodeLog *log);
 /* The time that a segment's samples and spans cover. Its header's range also takes in its lives,
  * which in a snapshot can lie far outside the window that was saved. */
 Span segment_extent(const Segment *segment);
+
+/* Whether it is from a file that does not date its samples. Two such files can have equal samples
+ * at the same made-up time, which are no copies. */
+bool segment_lacks_times(const Segment *segment);
 
 /* Whether a recording episode lists the event. */
 bool episode_has_event(const Episode *episode, const char *event);

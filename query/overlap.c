@@ -1,6 +1,6 @@
 #include "query/overlap.h"
 
-#include "query/coverage.h"
+#include "query/episodes.h"
 
 void overlap_clear(Overlap *overlap) {
     table_clear(&overlap->hosts);
@@ -8,14 +8,6 @@ void overlap_clear(Overlap *overlap) {
         array_clear(places);
     array_clear(&overlap->by_host);
     array_clear(&overlap->preceding);
-}
-
-/* Two such files can have the same stack and count at the same made-up time. */
-static bool lacks_times(const Segment *segment) {
-    ARRAY_FOREACH(tally, &segment->index.tallies)
-        if (streq(tally->name, TALLY_IMPORT_UNDATED) || streq(tally->name, TALLY_IMPORT_UNTIMED))
-            return true;
-    return false;
 }
 
 SegmentPlace segment_place(const Segment *segment, const OpenStore *store, size_t store_index,
@@ -26,7 +18,8 @@ SegmentPlace segment_place(const Segment *segment, const OpenStore *store, size_
         .offset = segment->offset,
         .header = segment->header,
         .is_in_folder = store->is_folder,
-        .is_import = (store->is_folder && segment->index.spans.count == 0) || lacks_times(segment),
+        .is_import =
+            (store->is_folder && segment->index.spans.count == 0) || segment_lacks_times(segment),
     };
 }
 

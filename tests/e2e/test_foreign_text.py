@@ -198,7 +198,6 @@ def test_a_file_and_its_snapshot_lead_with_the_same_event(tmp_path):
         ("source parse", "no line: the other profiler's file gives none"),
         ("status --app shop", "no samples match"),
         ("events --since 2020-01-01 --until +1h", "nothing was recorded in the window"),
-        ("export -f jfr -o /dev/null", "and not 'samples'"),
         ("export -f perfetto -o /dev/null", "shows only the events cpu"),
     ],
 )
@@ -217,6 +216,11 @@ def test_files_without_times_add_up_though_they_were_written_together(tmp_path):
     [warning] = report["warnings"]
     assert warning.startswith("the samples are from a file that has no times")
     assert Profile(first).json("top", "--store", first)["total"] == 100
+
+
+def test_an_event_that_jfr_cannot_hold_is_named(tmp_path):
+    refusal = file_of(tmp_path, FOLDED).query("export", "-o", tmp_path / "out.jfr", status=1)
+    assert "and not 'samples'" in refusal.stderr
 
 
 def test_a_function_needs_no_file_to_be_found(tmp_path):
