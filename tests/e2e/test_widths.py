@@ -118,6 +118,8 @@ def test_diff_titles_every_column_and_keeps_a_short_unit_whole(tmp_path):
     lines = screen("diff", *HALF.split(), "--by", "unit,function", "--store", store.path)
     titles, row = lines[-3:-1]
     assert titles.split()[:2] == ["CHANGE", "GROWTH"] and " cron.service " in row
+    crowded = screen("diff", *HALF.split(), "--by", "unit,pod,app,function", "--store", store.path)
+    assert " cron " in crowded[-2]
 
 
 def test_timeline_shows_the_unit_that_spiked_though_it_is_the_smallest(tmp_path):
