@@ -17,6 +17,10 @@ CPUS = os.cpu_count() or 1
 # Long enough for a loaded machine under sanitizers: only a failing test waits this long.
 PATIENCE_SECONDS = 240
 
+# Under sudo, `record` would run workloads as the invoking user, who cannot reach root's files.
+for variable in ("SUDO_USER", "SUDO_UID", "SUDO_GID"):
+    os.environ.pop(variable, None)
+
 T = TypeVar("T")
 
 

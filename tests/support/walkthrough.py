@@ -32,7 +32,7 @@ def type_in(folder: Path, command: str) -> str:
         shutil.copytree(ROOT / "examples", folder / "examples")
         # `source` warns of a file that is newer than the recording.
         os.utime(folder / "examples/incident/shop.py", (0, 0))
-    environment = {name: value for name, value in os.environ.items() if "SUDO_" not in name} | {
+    environment = os.environ | {
         "PATH": f"{RETROPROF.parent}:/usr/bin:/bin",
         "RETROPROF_BUILD": str(BUILD),
         "COLUMNS": "80",
