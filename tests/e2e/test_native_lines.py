@@ -11,6 +11,7 @@ import pytest
 
 from support import Daemon, compile_c, cpu_at, record, require_tool, wait_for
 from support.binutils import addr2line, address_of, build_id, instructions
+from support.environment import require
 from support.indexes import places, query
 from support.lines import FILES, lines_in, marked_line
 from support.matrix import one_by_default
@@ -213,6 +214,8 @@ def test_go_lists_and_optimises_by_an_export(tmp_path):
 
     listing = run([require_tool("go"), "tool", "pprof", "-list", r"main\.mix", exported]).stdout
     assert re.search(rf"\d+m?s +{marked_line(HOT_GO, 'HOT')}:.*// HOT", listing), listing
+    usage = run([require_tool("go"), "tool", "compile", "-h"], status=None).stderr
+    require("-pgoprofile" in usage, "this Go cannot optimise by a profile; that came with 1.20")
     # The compiler reads the profile itself, which spares a build of Go's whole library with it.
     flags = [f"-gcflags=-pgoprofile={exported} -d=pgodebug=1", "-o", os.devnull]
     built = run([require_tool("go"), "build", *flags, HOT_GO], timeout=GO_BUILD_SECONDS)

@@ -10,7 +10,8 @@ from support.process import run
 @pytest.fixture(scope="session")
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone") / "retroprof"
-    run(["git", "clone", "--quiet", ROOT, folder])
+    # Root's git trusts another user's repository only if that user ran sudo.
+    run(["env", f"SUDO_UID={ROOT.stat().st_uid}", "git", "clone", "--quiet", ROOT, folder])
     return folder
 
 
