@@ -275,7 +275,7 @@ def jruby(version):
 
 @pytest.mark.parametrize("version", ["9", *with_all_jdks("1.7.27", "10.0.2.0")])
 def test_jruby_methods_and_blocks(tmp_path, version):
-    profile = record(tmp_path, [*jruby(version), WORKLOADS / "java/billing.rb", 400], "-F", 399)
+    profile = record(tmp_path, [*jruby(version), WORKLOADS / "java/billing.rb", 2000], "-F", 399)
     chain = ["<main>", "block in <main>", "settle!", "block in settle!", "line_total", "[]"]
     stacks = profile.stacks("--frames", "ruby")
     assert_nearly_all_through(stacks, [f"{name} (billing.rb)" for name in chain])

@@ -1,4 +1,6 @@
-# usage: billing.rb ROUNDS
+# usage: billing.rb MILLISECONDS, of CPU time
+require "java"
+
 class Bill
   def [](index)
     index += 7 while index < 2000
@@ -16,4 +18,6 @@ class Bill
   end
 end
 
-Integer(ARGV[0]).times { Bill.new.settle!(1000) }
+threads = java.lang.management.ManagementFactory.thread_mx_bean
+stop = threads.current_thread_cpu_time + Integer(ARGV[0]) * 1_000_000
+10.times { Bill.new.settle!(1000) } while threads.current_thread_cpu_time < stop
