@@ -7,6 +7,7 @@ every instruction, so a second run without it shows retroprof on a JVM as it com
 """
 
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -28,6 +29,8 @@ THREADS = {
     "tomcat": ("http-nio-", "java.lang.Thread.run"),
 }
 JAVA_KINDS = {"java-interpreted", "java-compiled", "java-inlined"}
+# retroprof leaves it out, as it differs between runs.
+LAMBDA_SERIAL = re.compile(r"(?<=\$\$Lambda)\$\d*")
 
 
 def agent_options(folder: Path) -> str:
@@ -44,7 +47,8 @@ def peer_stacks(folder: Path, thread: str) -> list[Stack]:
         for line in output.read_text().splitlines():
             frames, _, count = line.rpartition(" ")
             if frames.startswith(f"[{thread}"):
-                marked = [name for name in frames.split(";") if name[-4:-2] == "_["]
+                names = LAMBDA_SERIAL.sub("", frames).split(";")
+                marked = [name for name in names if name[-4:-2] == "_["]
                 stacks += [tuple(name[:-4] for name in marked if name[-2] != "k")] * int(count)
     return stacks
 

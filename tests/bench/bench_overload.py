@@ -81,7 +81,9 @@ def report(daemon, phases, shed):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Cgroup() as cgroup:
-        with Daemon(Path(folder), cgroup, "--frequency", FREQUENCY) as daemon, ExitStack() as stack:
+        # Only these events' rows can be counted against the samples taken.
+        flags = ["--frequency", FREQUENCY, "--events", ",".join(POINT_EVENTS)]
+        with Daemon(Path(folder), cgroup, *flags) as daemon, ExitStack() as stack:
             phases, shed = overload(daemon, cgroup, stack)
         checks = report(daemon, phases, shed)
     sys.exit(not print_checks(checks))
