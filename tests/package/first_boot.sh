@@ -19,9 +19,9 @@ admins=$(sed 's|.*|/proc/&/status|' /sys/fs/cgroup/system.slice/retroprof.servic
 if systemctl is-active retroprof-push; then fail "push runs without a server"; fi
 for unit in retroprof retroprof-push; do systemd-analyze security $unit | tail -n 1; done >exposure.txt
 
-# usage: has_stacks UNIT REGEX
+# usage: has_folded_stacks UNIT REGEX
 # A folded line starts with the app. The guest has no debug files, so libc's own frames lack names.
-has_stacks() {
+has_folded_stacks() {
 	retroprof export --format folded --unit "$1" |
 		awk -v regex="$2" '$0 ~ regex { sum += $NF } END { print sum; exit sum < 10 }'
 }
@@ -35,9 +35,9 @@ in_unit deleted -p User=nobody -p PrivateTmp=yes bash -c \
 in_unit jvm -p User=nobody java -cp /opt/workloads MappedChain 4000
 eventually has_whole_chain --unit other
 eventually has_whole_chain --unit deleted
-eventually has_stacks jvm "$java"
+eventually has_folded_stacks jvm "$java"
 in_unit kernel -p User=nobody dd if=/dev/urandom of=/dev/null bs=1M count=100
-eventually has_stacks kernel '^dd;[^[]*;__libc_start_main;.*;read;entry_SYSCALL_64[^;]*;do_syscall_64_.k.;'
+eventually has_folded_stacks kernel '^dd;[^[]*;__libc_start_main;.*;read;entry_SYSCALL_64[^;]*;do_syscall_64_.k.;'
 
 has_health() { [[ $(property StatusText) =~ ^Recording:\ [1-9][0-9]*\ samples ]]; }
 eventually has_health
@@ -64,7 +64,7 @@ eventually restarted_since "$pid"
 # The map is in a /tmp that only the JVM sees.
 systemd-run --quiet --collect --unit mapped -p User=nobody -p PrivateTmp=yes \
 	java -XX:+PreserveFramePointer -XX:-Inline -cp /opt/workloads SelfMappedChain
-eventually has_stacks mapped '^[^;]*;libc.so.*;MappedChain.middle;MappedChain.leaf'
+eventually has_folded_stacks mapped '^[^;]*;libc.so.*;MappedChain.middle;MappedChain.leaf'
 systemctl stop mapped
 has_samples 1 '.value == 20000000' --unit mapped --match MappedChain.leaf
 
